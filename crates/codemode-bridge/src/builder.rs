@@ -1,0 +1,82 @@
+//! Puts a [`CodeMode`] together.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use codemode_config::Config;
+use codemode_namespaces::{Plugin, Tool, ToolCall};
+use codemode_vm::{Executor, Sandbox};
+
+use crate::options::Services;
+use crate::{CodeMode, Error, Transcript, guest};
+
+/// See [`CodeMode::builder`]. Client tools, the approver and transcripts given here apply to every run.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    config: Config,
+    plugins: Vec<Plugin>,
+    services: Services,
+    executor: Executor,
+    worker_program: Option<PathBuf>,
+}
+
+impl Builder {
+    /// Sets the config. Code mode is on only if that says so.
+    pub fn config(self, config: Config) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Adds a plugin.
+    pub fn plugin(mut self, plugin: Plugin) -> Self {
+        self.plugins.push(plugin);
+        self
+    }
+
+    /// Adds an untrusted tool with the id `client:<app>:<tool>`.
+    pub fn client_tool(mut self, app: impl Into<String>, tool: impl Tool) -> Self {
+        self.services.client_tools.push((app.into(), Arc::new(tool)));
+        self
+    }
+
+    /// Sets who is asked about calls under `tools.requireApproval`. With no approver, or a panic, the answer is no.
+    pub fn approver<F>(mut self, approver: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.services.approver = Some(crate::options::approver(approver));
+        self
+    }
+
+    /// Adds a sink for the record of each finished call.
+    pub fn transcript(mut self, transcript: impl Transcript) -> Self {
+        self.services.transcripts.push(Arc::new(transcript));
+        self
+    }
+
+    /// Sets where cells, tools and hooks run. The default is plain threads; tools that use tokio need its executor.
+    pub fn executor(self, executor: Executor) -> Self {
+        Self { executor, ..self }
+    }
+
+    /// Names the program that cells run in, such as the `codemode` binary of this version. Only a host that
+    /// cannot be started again needs this, such as a library that is loaded into an interpreter.
+    pub fn worker_program(self, path: impl Into<PathBuf>) -> Self {
+        Self { worker_program: Some(path.into()), ..self }
+    }
+
+    /// Checks the policy and the plugins. If the sandbox cannot start, each cell says so.
+    pub fn build(self) -> Result<CodeMode, Error> {
+        let allow_unconfined = self.config.tools(None).code_mode.allow_unconfined;
+        let mut sandbox = Sandbox::builder()
+            .executor(self.executor.clone())
+            .prelude(guest::PRELUDE)
+            .allow_unconfined(allow_unconfined);
+        if let Some(path) = self.worker_program {
+            sandbox = sandbox.worker_program(path);
+        }
+        let codemode = CodeMode::new(self.config, self.executor, sandbox.build(), self.services)?;
+        self.plugins.into_iter().try_for_each(|plugin| codemode.register(plugin))?;
+        Ok(codemode)
+    }
+}

@@ -1,0 +1,98 @@
+//! A tool's schemas, enforced. No message here shows a value.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use codemode_catalog::Entry;
+use codemode_namespaces::{Json, ToolError, ToolOutput};
+use jsonschema::Validator;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::clip;
+
+/// Compiled at the tool's first call.
+#[derive(Default)]
+pub(super) struct Contract(OnceLock<Box<Result<Validators, String>>>);
+
+struct Validators {
+    input: Validator,
+    output: Option<Validator>,
+}
+
+impl Contract {
+    /// Also compiles the output schema, so that an invalid one stops the call before it has an effect.
+    pub(super) fn check_input(&self, entry: &Entry, input: &Json) -> Result<(), ToolError> {
+        let problem = match entry.owner() {
+            owner if owner.is_trusted() => mismatch(&self.validators(entry)?.input, input),
+            owner if owner.is_mcp() => missing_keys(entry, input),
+            _ => None,
+        };
+        let Some(problem) = problem else { return Ok(()) };
+        let expected = entry.input_sketch();
+        Err(ToolError::new(format!("The input of {} is wrong{problem}. It takes {expected}", entry.id())))
+    }
+
+    pub(super) fn check_output(&self, entry: &Entry, output: &ToolOutput) -> Result<(), ToolError> {
+        let validator = if entry.owner().is_trusted() { self.validators(entry)?.output.as_ref() } else { None };
+        match validator.and_then(|validator| mismatch(validator, &details(output))) {
+            Some(problem) => {
+                Err(ToolError::new(format!("{} ran, but its result breaks its outputSchema{problem}.", entry.id())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn validators(&self, entry: &Entry) -> Result<&Validators, ToolError> {
+        let definition = entry.definition();
+        let compile_both = || {
+            let output = definition.output_schema.as_ref().map(|schema| compile("output", schema)).transpose()?;
+            Ok(Validators { input: compile("input", &definition.input_schema)?, output })
+        };
+        let compiled = self.0.get_or_init(|| Box::new(compile_both())).as_ref().as_ref();
+        compiled.map_err(|problem| {
+            ToolError::new(format!("{} was not run: {problem}. Its owner has to mend that.", entry.id()))
+        })
+    }
+}
+
+/// What a call's value is: the tool's details, else its text.
+pub(crate) fn details(output: &ToolOutput) -> Cow<'_, Json> {
+    match (&output.details, &output.content) {
+        (Some(details), _) => Cow::Borrowed(details),
+        (None, Some(_)) => Cow::Owned(Value::from(output.to_text()).into()),
+        (None, None) => Cow::Owned(Json::default()),
+    }
+}
+
+fn compile(kind: &str, schema: &Json) -> Result<Validator, String> {
+    let built = schema
+        .parse()
+        .map_err(|error| error.to_string())
+        .and_then(|schema| jsonschema::options().offline().build(&schema).map_err(|error| error.to_string()));
+    built.map_err(|error| format!("its {kind} schema is invalid ({})", clip(&error, 300)))
+}
+
+fn mismatch(validator: &Validator, json: &Json) -> Option<String> {
+    let Ok(value) = json.parse::<Value>() else {
+        return Some(": it is nested too deeply, or has a broken string".into());
+    };
+    let error = validator.validate(&value).err()?;
+    let place = match error.instance_path().as_str() {
+        "" => String::new(),
+        path => format!(" at {}", clip(path, 200)),
+    };
+    Some(format!("{place}: {}", clip(&error.masked().to_string(), 400)))
+}
+
+/// An MCP server checks its own input. This catches the usual slips without trusting its schema to be sane.
+fn missing_keys(entry: &Entry, input: &Json) -> Option<String> {
+    let required = entry.required_keys();
+    if !input.as_str().trim_start().starts_with('{') {
+        return Some(": it must be one object".into());
+    }
+    let given = if required.is_empty() { HashMap::new() } else { input.parse::<HashMap<String, IgnoredAny>>().ok()? };
+    let missing: Vec<_> = required.iter().filter(|key| !given.contains_key(*key)).map(String::as_str).collect();
+    (!missing.is_empty()).then(|| format!(": it lacks {}", clip(&missing.join(", "), 400)))
+}

@@ -1,0 +1,169 @@
+//! The one path from any route to a tool: hooks, checks, approval, the tool, hooks, its contract, the transcript.
+
+mod contract;
+mod guard;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use codemode_catalog::Entry as CatalogEntry;
+use codemode_namespaces::{CallContext, Json, Tool, ToolCall, ToolError, ToolResult, Verdict};
+
+use contract::Contract;
+pub(crate) use contract::details;
+pub(crate) use guard::{Fault, Guard};
+
+use crate::Status;
+use crate::invocation::Caller;
+use crate::run::{RunState, or_empty};
+use crate::toolset::Toolset;
+use crate::transcript::Entry;
+
+/// A tool that policy allows. Only a [`Toolset`] makes these, so holding one is the permission to call it.
+pub(crate) struct Callable {
+    pub entry: CatalogEntry,
+    tool: Arc<dyn Tool>,
+    needs_approval: bool,
+    contract: Contract,
+}
+
+impl Callable {
+    pub(crate) fn new(entry: &CatalogEntry, tool: Arc<dyn Tool>, needs_approval: bool) -> Self {
+        Self { entry: entry.clone(), tool, needs_approval, contract: Contract::default() }
+    }
+
+    /// An untrusted tool's word for it does not count.
+    pub(crate) fn is_replay_safe(&self) -> bool {
+        self.entry.owner().is_trusted() && self.entry.definition().replay_safe
+    }
+}
+
+pub(crate) struct Request {
+    callable: Arc<Callable>,
+    input: Json,
+    id: String,
+    parent_id: Option<String>,
+    /// Raised when the tool may have started, for whoever cuts the call off.
+    pub started: Arc<AtomicBool>,
+}
+
+impl Request {
+    pub(crate) fn new(callable: Arc<Callable>, input: Json, id: String, parent_id: Option<String>) -> Self {
+        Self { callable, input: or_empty(input), id, parent_id, started: Arc::default() }
+    }
+}
+
+/// Makes a call. Dropping the future cancels it.
+pub(crate) async fn call(run: &RunState, toolset: &Toolset, caller: &Caller, request: Request) -> (Status, ToolResult) {
+    let Request { callable, input, id, parent_id, started } = request;
+    let mut call = ToolCall::default();
+    (call.id, call.parent_id, call.input, call.run) = (id, parent_id, input, run.context.clone());
+    (call.tool_id, call.tool_name) = (callable.entry.id().into(), callable.entry.name().into());
+    let mut entry = Entry::begin(&run.options.services.transcripts, call, callable.is_replay_safe());
+
+    let result = async {
+        before_hooks(run, toolset, &mut entry.call).await?;
+        callable.contract.check_input(&callable.entry, &entry.call.input)?;
+        if callable.needs_approval {
+            approve(run, caller, &entry.call).await?;
+        }
+        started.store(true, Ordering::Relaxed);
+        entry.status = Status::Cancelled;
+        let result = invoke(run, caller, &callable, &entry.call).await?;
+        let result = after_hooks(run, toolset, &entry.call, result).await;
+        entry.status = Status::Failed;
+        let output = result?;
+        if !output.is_error {
+            callable.contract.check_output(&callable.entry, &output)?;
+            entry.status = Status::Completed;
+        }
+        Ok(output)
+    };
+    let (result, status) = (result.await, entry.status);
+    entry.finish(|| result.clone());
+    (status, result)
+}
+
+fn guard(run: &RunState) -> Guard<'_> {
+    Guard::new(&run.engine.executor, Some(Duration::from_millis(run.settings().tool_timeout_ms)))
+}
+
+pub(crate) async fn before_hooks(run: &RunState, toolset: &Toolset, call: &mut ToolCall) -> Result<(), ToolError> {
+    for plugin in &toolset.plugins {
+        for hook in plugin.before_hooks.iter().cloned() {
+            let seen = call.clone();
+            let reason = match guard(run).run(async move { hook(seen).await }).await {
+                Ok(Verdict::Allow) => continue,
+                Ok(Verdict::Rewrite(input)) => {
+                    call.input = input;
+                    continue;
+                }
+                Ok(Verdict::Block(reason)) => reason,
+                Ok(verdict) => format!("its hook answered {verdict:?}"),
+                Err(fault) => format!("its hook {fault}"),
+            };
+            return Err(ToolError::new(format!("The plugin {} blocked {}: {reason}", plugin.id, call.tool_id)));
+        }
+    }
+    Ok(())
+}
+
+async fn approve(run: &RunState, caller: &Caller, call: &ToolCall) -> Result<(), ToolError> {
+    let refusal = match caller.approver.clone().or_else(|| run.options.services.approver.clone()) {
+        None => "there is nobody to ask",
+        Some(approver) => {
+            let seen = call.clone();
+            // A person may take as long as they like.
+            match Guard::new(&run.engine.executor, None).run(async move { approver(seen).await }).await {
+                Ok(true) => return Ok(()),
+                Ok(false) | Err(_) => "it was not given",
+            }
+        }
+    };
+    Err(ToolError::new(format!("{} needs approval, and {refusal}. It did not run; tell the user.", call.tool_id)))
+}
+
+/// The outer error is for a tool that was cut off.
+async fn invoke(
+    run: &RunState,
+    caller: &Caller,
+    callable: &Callable,
+    call: &ToolCall,
+) -> Result<ToolResult, ToolError> {
+    let (limit, key) = match callable.entry.definition().timeout {
+        Some(limit) => (limit, "requestTimeoutMs"),
+        None => (Duration::from_millis(run.settings().tool_timeout_ms), "toolTimeoutMs"),
+    };
+    let guard = Guard::new(&run.engine.executor, Some(limit));
+    let (heartbeat, report) = (guard.heartbeat(), caller.progress.clone());
+    let context = CallContext::new(run.context.clone(), call.id.clone(), move |progress| {
+        heartbeat();
+        report.as_ref().inspect(|report| report(progress));
+    });
+    let (tool, input, cancellation) = (callable.tool.clone(), call.input.clone(), context.cancellation.clone());
+    match guard.cancelling(cancellation).run(async move { tool.call(input, context).await }).await {
+        Ok(result) => Ok(result),
+        Err(Fault::Panicked) => Ok(Err(ToolError::new(format!("{} panicked.", call.tool_id)))),
+        Err(Fault::TimedOut) => Err(ToolError::new(format!(
+            "{} gave no answer within {key} ({}), and was cancelled. It may have had its effect.",
+            call.tool_id,
+            limit.as_millis()
+        ))),
+    }
+}
+
+async fn after_hooks(run: &RunState, toolset: &Toolset, call: &ToolCall, mut result: ToolResult) -> ToolResult {
+    for plugin in &toolset.plugins {
+        for hook in plugin.after_hooks.iter().cloned() {
+            let seen = call.clone();
+            result = guard(run).run(async move { hook(seen, result).await }).await.map_err(|fault| {
+                ToolError::new(format!(
+                    "{} ran, but its result is withheld: a hook of {} {fault}.",
+                    call.tool_id, plugin.id
+                ))
+            })?;
+        }
+    }
+    result
+}

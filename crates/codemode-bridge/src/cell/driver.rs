@@ -1,0 +1,201 @@
+//! The task that owns a cell: it serves the guest, answers each visit, and waits for the next between them.
+
+use std::future::pending;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use codemode_namespaces::Json;
+use codemode_vm::{Cell, ErrorCode, Event, Failure, Output, Pause, Program};
+use futures_channel::oneshot;
+use futures_lite::FutureExt;
+
+use super::calls::Calls;
+use super::parking::Visit;
+use crate::guest::Queries;
+use crate::invocation::Caller;
+use crate::run::RunState;
+use crate::surface::View;
+use crate::{CellResult, Outcome, WaitReason};
+
+type End = Result<Option<Json>, Failure>;
+
+pub(super) async fn drive(run: Arc<RunState>, view: Arc<View>, caller: Caller, program: Program, mut visit: Visit) {
+    let restart_safe = program.suspend_on_calls;
+    let start = async {
+        let turn = run.engine.running.acquire_arc().await;
+        run.engine.sandbox.start(program).await.map(|cell| (cell, turn))
+    };
+    let (cell, mut turn) = match async { Err(called_off(&run, &mut visit).await) }.or(start).await {
+        Ok(started) => started,
+        Err(failure) => return drop(visit.reply.send(super::refused(&run, &view, failure))),
+    };
+    let (calls, queries) = (Calls::new(run.clone(), view.clone(), caller, restart_safe), Queries::default());
+    let mut driver = Driver {
+        run: &run,
+        view: &view,
+        cell: Some(cell),
+        calls,
+        queries,
+        output: Vec::new(),
+        wrote: false,
+        restart_safe,
+        id: None,
+    };
+
+    let end = loop {
+        let pause = match async { Break(Err(called_off(&run, &mut visit).await)) }.or(driver.serve()).await {
+            Continue(pause) => pause,
+            Break(end) => break end,
+        };
+        let id = driver.id.get_or_insert_with(|| crate::fresh_id("cm")).clone();
+        let door = match run.engine.parking.park(&id, &run.context.run_id) {
+            Ok(door) => door,
+            Err(failure) => break Err(failure),
+        };
+        drop(turn);
+        if visit.reply.send(driver.waiting(id, pause)).is_err() {
+            return;
+        }
+        let Some((next, ended)) = driver.stay(door).await else { return };
+        visit = next;
+        let next_turn = async { Ok(run.engine.running.acquire_arc().await) };
+        turn = match ended {
+            Some(end) => break end,
+            None if visit.terminate => break Err(Failure::new(ErrorCode::Aborted, "The cell was terminated.")),
+            None => match async { Err(called_off(&run, &mut visit).await) }.or(next_turn).await {
+                Ok(turn) => turn,
+                Err(failure) => break Err(failure),
+            },
+        };
+        driver.cell.iter_mut().for_each(|cell| cell.resume(Duration::from_millis(run.settings().max_wait_ms)));
+    };
+    let _ = visit.reply.send(driver.finish(end));
+}
+
+/// Ends when the caller or the whole run has gone.
+async fn called_off(run: &RunState, visit: &mut Visit) -> Failure {
+    visit.abandoned().or(run.context.cancellation.cancelled()).await;
+    Failure::new(ErrorCode::Aborted, "The call was cancelled, which ended the cell.")
+}
+
+/// Dropping it kills the worker, cancels the calls, and frees the cell's place.
+struct Driver<'a> {
+    run: &'a Arc<RunState>,
+    view: &'a View,
+    /// `None` once the cell has ended.
+    cell: Option<Cell>,
+    calls: Calls,
+    queries: Queries,
+    /// What has not been delivered yet.
+    output: Vec<Output>,
+    wrote: bool,
+    restart_safe: bool,
+    /// The `runId`, from the first suspension on.
+    id: Option<String>,
+}
+
+impl Driver<'_> {
+    /// Serves the guest until it suspends or ends. Nothing is lost if this future is dropped.
+    async fn serve(&mut self) -> ControlFlow<End, Pause> {
+        let Some(cell) = &mut self.cell else { return pending().await };
+        loop {
+            let event = match async { Err(self.calls.next_settled().await) }.or(async { Ok(cell.next().await) }).await {
+                Ok(event) => event,
+                Err((call, reply)) => {
+                    cell.reply(call, reply);
+                    continue;
+                }
+            };
+            match event {
+                Event::Call(call) => {
+                    if let Err(failure) = self.calls.start(call) {
+                        return Break(Err(failure));
+                    }
+                }
+                Event::Query(query) => {
+                    let reply = self.queries.answer(self.run, self.view, query.request());
+                    cell.answer(query, reply);
+                }
+                Event::Output(item) => {
+                    self.wrote = true;
+                    self.output.push(item);
+                }
+                Event::Suspended(pause) => return Continue(pause),
+                Event::Ended(end) => return Break(end.map(|value| value.map(Json::from))),
+                _ => {}
+            }
+        }
+    }
+
+    /// Keeps the calls going until a `wait` comes, and says whether the cell ended meanwhile.
+    /// `None` means that it has expired, or that its run is over.
+    async fn stay(&mut self, door: oneshot::Receiver<Visit>) -> Option<(Visit, Option<End>)> {
+        let run = self.run;
+        let expiry =
+            run.engine.executor.sleep_until(Instant::now() + Duration::from_secs(run.settings().snapshot_ttl_seconds));
+        let mut visitor = pin!(async { door.await.ok() }.or(async {
+            expiry.or(run.context.cancellation.cancelled()).await;
+            None
+        }));
+        let mut ended = None;
+        loop {
+            match async { Ok(self.serve().await) }.or(async { Err(visitor.as_mut().await) }).await {
+                Ok(Break(end)) => {
+                    self.halt();
+                    ended = Some(end);
+                }
+                Ok(Continue(_)) => {}
+                Err(visit) => return visit.map(|visit| (visit, ended)),
+            }
+        }
+    }
+
+    fn halt(&mut self) {
+        if let Some(cell) = self.cell.take() {
+            self.calls.cut_off(cell.queued());
+        }
+    }
+
+    fn waiting(&mut self, run_id: String, pause: Pause) -> CellResult {
+        let reason = if pause.yielded { WaitReason::Yield } else { WaitReason::PendingTools };
+        let pending_tool_calls = self.calls.pending(self.cell.iter().flat_map(Cell::queued), pause.timers);
+        self.result(Outcome::Waiting { run_id, reason, pending_tool_calls })
+    }
+
+    fn finish(mut self, end: End) -> CellResult {
+        self.halt();
+        let outcome = match end {
+            Ok(value) => {
+                if value.is_none() && !self.wrote {
+                    self.queries.hint =
+                        Some("The cell gave no value and no output. End it with `return <value>`.".into());
+                }
+                Outcome::Completed { value: value.unwrap_or_default() }
+            }
+            Err(Failure { code, mut message, oversized_value, .. }) => {
+                let saved = oversized_value.map(|value| self.run.results.save(self.run, value.into()));
+                if let Some(saved) = &saved {
+                    message +=
+                        &format!(" It is kept: a later cell can read it with `await results.load(\"{}\")`.", saved.id);
+                } else if code.is_none() {
+                    self.queries.explain(self.view, &mut message);
+                }
+                Outcome::Failed { error: message, code, calls: self.calls.counts(), saved }
+            }
+        };
+        self.result(outcome)
+    }
+
+    fn result(&mut self, outcome: Outcome) -> CellResult {
+        let (output, hint) = (std::mem::take(&mut self.output), self.queries.hint.take());
+        CellResult { outcome, output, replay_safe: self.restart_safe, hint, telemetry: self.run.telemetry(self.view) }
+    }
+}
+
+impl Drop for Driver<'_> {
+    fn drop(&mut self) {
+        self.id.iter().for_each(|id| self.run.engine.parking.leave(id));
+    }
+}

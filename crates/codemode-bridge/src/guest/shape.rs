@@ -1,0 +1,134 @@
+//! The type of a JSON value, in the style of TypeScript, read without building the value.
+
+use std::fmt;
+
+use codemode_namespaces::is_identifier;
+use indexmap::{IndexMap, IndexSet};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use crate::clip;
+
+const MAX_BYTES: usize = 900;
+const MAX_LEVELS: usize = 8;
+/// Items of an array that are looked at, keys of an object that are kept, and keys in all.
+const MAX_ITEMS: usize = 200;
+const MAX_KEYS: usize = 40;
+const MAX_FIELDS: usize = 1000;
+
+/// As many levels as fit.
+pub(super) fn of(json: &str) -> String {
+    let (mut shape, mut room) = (Shape::default(), MAX_FIELDS);
+    if (Merge { shape: &mut shape, room: &mut room })
+        .deserialize(&mut serde_json::Deserializer::from_str(json))
+        .is_err()
+    {
+        return "unknown".into();
+    }
+    (1..=MAX_LEVELS).rev().map(|levels| shape.print(levels)).find(|text| text.len() <= MAX_BYTES).unwrap_or_else(|| {
+        let text = shape.print(1);
+        clip(&text, text[..text.floor_char_boundary(MAX_BYTES)].chars().count())
+    })
+}
+
+/// All the values that were seen at one place.
+#[derive(Default)]
+struct Shape {
+    seen: usize,
+    scalars: IndexSet<&'static str>,
+    item: Option<Box<Shape>>,
+    objects: usize,
+    fields: IndexMap<String, Shape>,
+    has_more_fields: bool,
+}
+
+impl Shape {
+    fn print(&self, levels: usize) -> String {
+        let field = |(name, shape): (&String, &Shape)| {
+            let key =
+                if is_identifier(name) { name.clone() } else { serde_json::Value::from(name.as_str()).to_string() };
+            format!("{key}{}: {}", if shape.seen < self.objects { "?" } else { "" }, shape.print(levels - 1))
+        };
+        let object = (self.objects > 0).then(|| match levels {
+            0 => "object".into(),
+            _ if self.fields.is_empty() && !self.has_more_fields => "{}".into(),
+            _ => format!(
+                "{{ {} }}",
+                self.fields
+                    .iter()
+                    .map(field)
+                    .chain(self.has_more_fields.then(|| "…".into()))
+                    .collect::<Vec<_>>()
+                    .join("; ")
+            ),
+        });
+        let array = self.item.as_ref().map(|item| format!("Array<{}>", item.print(levels)));
+        let parts: Vec<_> =
+            object.into_iter().chain(array).chain(self.scalars.iter().map(|&name| name.into())).collect();
+        if parts.is_empty() { "unknown".into() } else { parts.join(" | ") }
+    }
+}
+
+/// Merges one value into a shape.
+struct Merge<'a> {
+    shape: &'a mut Shape,
+    room: &'a mut usize,
+}
+
+impl<'de> DeserializeSeed<'de> for Merge<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<(), D::Error> {
+        self.shape.seen += 1;
+        reader.deserialize_any(self)
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident($($kind:ty)?) => $name:literal,)*) => {
+        $(fn $method<E>(self $(, _: $kind)?) -> Result<(), E> {
+            self.shape.scalars.insert($name);
+            Ok(())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for Merge<'_> {
+    type Value = ();
+
+    scalars! {
+        visit_unit() => "null", visit_bool(bool) => "boolean", visit_str(&str) => "string",
+        visit_i64(i64) => "number", visit_u64(u64) => "number", visit_f64(f64) => "number",
+    }
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let shape = &mut **self.shape.item.get_or_insert_default();
+        for _ in 0..MAX_ITEMS {
+            if items.next_element_seed(Merge { shape, room: self.room })?.is_none() {
+                return Ok(());
+            }
+        }
+        IgnoredAny.visit_seq(items).map(drop)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        self.shape.objects += 1;
+        while let Some(key) = entries.next_key::<String>()? {
+            let (key, fields) = (clip(&key, 60), &mut self.shape.fields);
+            if fields.contains_key(&key) || (fields.len() < MAX_KEYS && *self.room > 0) {
+                let shape = fields.entry(key).or_insert_with(|| {
+                    *self.room -= 1;
+                    Shape::default()
+                });
+                entries.next_value_seed(Merge { shape, room: self.room })?;
+            } else {
+                self.shape.has_more_fields = true;
+                entries.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! One call by a model, and its answer.
+
+use std::sync::Arc;
+
+use codemode_namespaces::{Cancellation, Json, Progress, ToolCall, ToolOutput};
+
+use crate::CellResult;
+use crate::options::{Approver, approver};
+
+pub(crate) type ProgressSink = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// A model's call to one of [`Run::tools`](crate::Run::tools).
+#[derive(Clone)]
+#[must_use]
+pub struct Invocation {
+    pub(crate) name: String,
+    pub(crate) arguments: Json,
+    pub(crate) caller: Caller,
+    pub(crate) cancellation: Cancellation,
+}
+
+/// Whom a call, and the nested calls of its cell, answer to.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub id: String,
+    pub approver: Option<Approver>,
+    pub progress: Option<ProgressSink>,
+}
+
+impl Invocation {
+    /// The name and arguments as the model gave them. Wrong ones are answered with an error for it to read.
+    pub fn new(name: impl Into<String>, arguments: impl Into<Json>) -> Self {
+        let caller = Caller { id: crate::fresh_id("call"), approver: None, progress: None };
+        Self { name: name.into(), arguments: arguments.into(), caller, cancellation: Cancellation::default() }
+    }
+
+    /// Uses the model's own id for the call in the transcript.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.caller.id = id.into();
+        self
+    }
+
+    /// Replaces the run's approver for this call and, for an `exec`, for its cell's whole life.
+    pub fn approver<F>(mut self, approve: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.caller.approver = Some(approver(approve));
+        self
+    }
+
+    /// Takes the progress of this call and, for an `exec`, of its cell's nested calls. It must not block.
+    pub fn on_progress(mut self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.caller.progress = Some(Arc::new(report));
+        self
+    }
+
+    /// Ends the call when this is raised. Unlike dropping the future, it still gives an answer, with earlier output.
+    pub fn cancel_on(self, cancellation: Cancellation) -> Self {
+        Self { cancellation, ..self }
+    }
+}
+
+/// The answer to an [`Invocation`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Answer {
+    /// From `exec` or `wait`.
+    Cell(Box<CellResult>),
+    /// From any other tool, failures included.
+    Tool(ToolOutput),
+}
+
+impl Answer {
+    /// What to send to the model.
+    pub fn into_output(self) -> ToolOutput {
+        match self {
+            Self::Cell(result) => result.to_output(),
+            Self::Tool(output) => output,
+        }
+    }
+}

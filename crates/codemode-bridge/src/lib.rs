@@ -1,0 +1,56 @@
+//! What a model sees, and the one path that every tool call takes.
+//!
+//! A [`CodeMode`] holds the sandbox, the plugins and the MCP servers' tools. Each [`Run`] is one agent's use of
+//! them: it gives the model-visible tools, executes an [`Invocation`] of one, and owns its suspended cells and
+//! saved results. `exec` and `wait` end in a [`CellResult`], and every call in a [`Record`].
+//!
+//! ```
+//! use codemode_bridge::{CodeMode, Outcome, RunOptions};
+//!
+//! let codemode = CodeMode::builder().config("{ tools: { codeMode: true } }".parse()?).build()?;
+//! let run = codemode.run(RunOptions::new())?;
+//! let Outcome::Waiting { run_id, .. } = run.exec_blocking("await yield_control(); return 7").outcome else {
+//!     panic!("the cell should suspend");
+//! };
+//! assert_eq!(run.wait_blocking(&run_id).value().map(|value| value.as_str()), Some("7"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod builder;
+mod call;
+mod cell;
+mod engine;
+mod extension;
+mod guest;
+mod invocation;
+mod options;
+mod result;
+mod run;
+mod surface;
+mod toolset;
+mod transcript;
+
+pub use builder::Builder;
+pub use codemode_vm::{CONFINED, ErrorCode, Executor, Output, Rejection, Task};
+pub use engine::{CodeMode, Error, ServerTools};
+pub use extension::{Extension, ExtensionHandler};
+pub use invocation::{Answer, Invocation};
+pub use options::RunOptions;
+pub use result::{CallCount, CellResult, Outcome, PendingCall, Saved, Sources, Telemetry, WaitReason};
+pub use run::Run;
+pub use surface::{PayloadError, ToolFormat};
+pub use transcript::{Record, Status, Transcript};
+
+/// An id that cannot be guessed.
+fn fresh_id(prefix: &str) -> String {
+    format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
+}
+
+/// At most `max_chars` characters of the text, with a mark where it was cut.
+fn clip(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,112 @@
+//! What one run is for, and what it has beside the common tools.
+
+use std::sync::Arc;
+
+use codemode_namespaces::{BoxFuture, RunContext, Tool, ToolCall};
+use serde_json::Value;
+
+use crate::{Extension, Transcript};
+
+pub(crate) type Approver = Arc<dyn Fn(ToolCall) -> BoxFuture<'static, bool> + Send + Sync>;
+
+pub(crate) fn approver<F>(approve: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Approver
+where
+    F: Future<Output = bool> + Send + 'static,
+{
+    Arc::new(move |call| Box::pin(approve(call)))
+}
+
+/// What a host may give to all runs or to one.
+#[derive(Clone, Default)]
+pub(crate) struct Services {
+    pub client_tools: Vec<(String, Arc<dyn Tool>)>,
+    pub approver: Option<Approver>,
+    pub transcripts: Vec<Arc<dyn Transcript>>,
+}
+
+/// See [`CodeMode::run`](crate::CodeMode::run).
+#[derive(Clone, Default)]
+#[must_use]
+pub struct RunOptions {
+    pub(crate) context: RunContext,
+    pub(crate) services: Services,
+    pub(crate) control_tools: Vec<Arc<dyn Tool>>,
+    pub(crate) extensions: Vec<Arc<dyn Extension>>,
+    pub(crate) without_tools: bool,
+}
+
+impl RunOptions {
+    /// A run with the global settings, and no session.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses the settings of this agent in `agents.list`, if it stands there.
+    pub fn agent(mut self, id: impl Into<String>) -> Self {
+        self.context.agent_id = Some(id.into());
+        self
+    }
+
+    /// Names the conversation.
+    pub fn session(mut self, id: impl Into<String>, key: impl Into<String>) -> Self {
+        (self.context.session_id, self.context.session_key) = (Some(id.into()), Some(key.into()));
+        self
+    }
+
+    /// Says who spoke to the agent.
+    pub fn sender(mut self, sender: impl Into<String>) -> Self {
+        self.context.sender = Some(sender.into());
+        self
+    }
+
+    /// Says where they spoke.
+    pub fn channel(mut self, channel: impl Into<String>) -> Self {
+        self.context.channel = Some(channel.into());
+        self
+    }
+
+    /// Passes the host's own sandbox policy on to tools.
+    pub fn sandbox_policy(mut self, policy: Value) -> Self {
+        self.context.sandbox_policy = policy;
+        self
+    }
+
+    /// Gives the run no tools at all, not even `exec`, as for a raw model call.
+    pub fn without_tools(self) -> Self {
+        Self { without_tools: true, ..self }
+    }
+
+    /// Adds an untrusted tool with the id `client:<app>:<tool>`, for this run alone.
+    pub fn client_tool(mut self, app: impl Into<String>, tool: impl Tool) -> Self {
+        self.services.client_tools.push((app.into(), Arc::new(tool)));
+        self
+    }
+
+    /// Adds a tool of the host's own machinery, such as one that takes a final answer. Like `exec`, it is always
+    /// shown, cannot be called from a cell, and is outside policy.
+    pub fn control_tool(mut self, tool: impl Tool) -> Self {
+        self.control_tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Replaces the builder's approver for this run.
+    pub fn approver<F>(mut self, approve: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.services.approver = Some(approver(approve));
+        self
+    }
+
+    /// Adds a sink for this run's records.
+    pub fn transcript(mut self, transcript: impl Transcript) -> Self {
+        self.services.transcripts.push(Arc::new(transcript));
+        self
+    }
+
+    /// Adds to the guest of each of this run's cells.
+    pub fn extension(mut self, extension: impl Extension) -> Self {
+        self.extensions.push(Arc::new(extension));
+        self
+    }
+}

@@ -1,0 +1,104 @@
+//! The record of each finished call.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use codemode_namespaces::{Json, ToolCall, ToolResult};
+use serde::{Deserialize, Serialize};
+
+/// Takes a record for each `exec`, `wait`, nested call and direct call, once, when it ends.
+/// A closure that takes `&Record` is one.
+pub trait Transcript: Send + Sync + 'static {
+    /// Runs on the call's own task, so it should be quick. A panic here loses this record and nothing else.
+    fn record(&self, record: &Record<'_>);
+}
+
+impl<F: Fn(&Record<'_>) + Send + Sync + 'static> Transcript for F {
+    fn record(&self, record: &Record<'_>) {
+        self(record);
+    }
+}
+
+/// One finished call.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Record<'a> {
+    /// Its id, its parent `exec`, its tool, its run, and its input as the hooks left it.
+    pub call: &'a ToolCall,
+    /// How it ended.
+    pub status: Status,
+    /// Whether the tool is free of side effects. It is for `exec` and `wait`, whose nested calls have their own.
+    pub replay_safe: bool,
+    /// When it began.
+    pub started_at: SystemTime,
+    /// How long it took, hooks and approval included.
+    pub duration: Duration,
+    /// What the caller got.
+    pub result: &'a ToolResult,
+}
+
+impl Record<'_> {
+    /// The result as JSON: its details, else its content, else the error's message.
+    pub fn output(&self) -> Json {
+        match self.result {
+            Ok(output) => output.details.clone().unwrap_or_else(|| Json::new(&output.content).unwrap_or_default()),
+            Err(error) => Json::new(&error.to_string()).unwrap_or_default(),
+        }
+    }
+}
+
+/// How a call ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// It succeeded.
+    Completed,
+    /// The cell is suspended.
+    Waiting,
+    /// It ran and failed.
+    Failed,
+    /// It started and was cut off, so its effect is unknown.
+    Cancelled,
+    /// It did not start.
+    Blocked,
+}
+
+/// Writes a call's record when dropped, so that a call which is cut off leaves one too.
+pub(crate) struct Entry<'a> {
+    pub call: ToolCall,
+    pub status: Status,
+    pub replay_safe: bool,
+    result: Option<ToolResult>,
+    started: (SystemTime, std::time::Instant),
+    transcripts: &'a [Arc<dyn Transcript>],
+}
+
+impl<'a> Entry<'a> {
+    pub(crate) fn begin(transcripts: &'a [Arc<dyn Transcript>], call: ToolCall, replay_safe: bool) -> Self {
+        let started = (SystemTime::now(), std::time::Instant::now());
+        Self { call, status: Status::Blocked, replay_safe, result: None, started, transcripts }
+    }
+
+    /// `result` is called only if somebody will read it.
+    pub(crate) fn finish(mut self, result: impl FnOnce() -> ToolResult) {
+        self.result = (!self.transcripts.is_empty()).then(result);
+    }
+}
+
+impl Drop for Entry<'_> {
+    fn drop(&mut self) {
+        let (tool, duration) = (&self.call.tool_id, self.started.1.elapsed());
+        tracing::debug!(target: "code_mode", id = self.call.id, tool, status = ?self.status, ?duration, "call ended");
+        if self.transcripts.is_empty() {
+            return;
+        }
+        let result =
+            self.result.take().unwrap_or_else(|| Err(codemode_namespaces::ToolError::new("The call was cut off.")));
+        let (call, status, replay_safe) = (&self.call, self.status, self.replay_safe);
+        let record = Record { call, status, replay_safe, started_at: self.started.0, duration, result: &result };
+        for transcript in self.transcripts {
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| transcript.record(&record)));
+        }
+    }
+}

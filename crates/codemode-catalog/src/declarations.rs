@@ -1,0 +1,76 @@
+//! The `.d.ts` files. Whatever a server sent, they pass `tsc --strict` together.
+
+use std::fmt::Write;
+
+use crate::types::text::{comment, key};
+use crate::types::{Aliases, hint};
+use crate::{Entry, Server};
+
+const MAX_DESCRIPTION_CHARS: usize = 4000;
+
+pub(crate) fn index(servers: &[Server]) -> String {
+    let mut text = String::new();
+    for server in servers {
+        let _ = writeln!(
+            text,
+            "// MCP.{}: {} tools, declared in {}",
+            server.guest_name(),
+            server.tools().len(),
+            server.path()
+        );
+    }
+    text + include_str!("mcp.d.ts")
+}
+
+pub(crate) fn server<'a>(
+    server: &Server,
+    type_prefix: &str,
+    tools: impl Iterator<Item = (&'a str, &'a Entry)>,
+) -> String {
+    let (mut aliases, name) = (Aliases::new(type_prefix), server.guest_name());
+    let mut text = format!("// Call these as MCP.{name}.name({{ … }}). A result's `.value` is its data.\n");
+    let _ = writeln!(text, "interface McpServers {{\n  {}: McpServer & {{", key(name));
+    for (name, entry) in tools {
+        text += &method(name, entry, 2, &mut aliases, |output| {
+            output.map_or("McpResult".into(), |output| format!("McpResult<{output}>"))
+        });
+    }
+    text += "  };\n";
+    if server.name() != name && !server.name().starts_with('$') {
+        let _ = writeln!(text, "  {}: McpServers[\"{name}\"];", key(server.name()));
+    }
+    text + "}\n" + aliases.text()
+}
+
+pub(crate) fn shortcuts<'a>(tools: impl Iterator<Item = (&'a str, &'a Entry)>) -> String {
+    let mut aliases = Aliases::new("$tools_");
+    let methods: String = tools
+        .map(|(name, entry)| method(name, entry, 1, &mut aliases, |output| output.unwrap_or("any".into())))
+        .collect();
+    format!("interface Tools {{\n{methods}}}\n{}", aliases.text())
+}
+
+fn method(
+    name: &str,
+    entry: &Entry,
+    level: usize,
+    aliases: &mut Aliases,
+    result: impl Fn(Option<String>) -> String,
+) -> String {
+    let (definition, indent) = (entry.definition(), "  ".repeat(level));
+    let input = aliases.declare(&definition.input_schema, level);
+    let output = result(definition.output_schema.as_ref().map(|schema| aliases.declare(schema, level)));
+    let comment = comment(&definition.description, MAX_DESCRIPTION_CHARS, &indent);
+    format!("{comment}{indent}{}({}: {input}): Promise<{output}>;\n", key(name), parameter(entry))
+}
+
+pub(crate) fn signature(name: &str, entry: &Entry) -> String {
+    let definition = entry.definition();
+    let output = definition.output_schema.as_ref().map(|schema| format!("<{}>", hint::sketch(schema, 400)));
+    let input = hint::sketch(&definition.input_schema, 600);
+    format!("{name}({}: {input}): Promise<McpResult{}>", parameter(entry), output.unwrap_or_default())
+}
+
+fn parameter(entry: &Entry) -> &'static str {
+    if entry.required_keys().is_empty() { "input?" } else { "input" }
+}

@@ -1,0 +1,168 @@
+//! One tool in a catalog.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ToolDefinition;
+use crate::types::hint;
+use codemode_namespaces::Json;
+
+/// Whose a tool is. Catalogs are sorted in this order.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Owner {
+    /// The host.
+    Core,
+    /// A plugin that ships with the host.
+    Bundled(String),
+    /// Any other plugin.
+    Plugin(String),
+    /// An MCP server.
+    Server(String),
+    /// The application that started the run.
+    Client(String),
+}
+
+impl Owner {
+    /// `openclaw`, `mcp` or `client`: the first part of an id.
+    pub fn source(&self) -> &'static str {
+        match self {
+            Self::Core | Self::Bundled(_) | Self::Plugin(_) => "openclaw",
+            Self::Server(_) => "mcp",
+            Self::Client(_) => "client",
+        }
+    }
+
+    /// The second part of an id.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Core => "core",
+            Self::Bundled(name) | Self::Plugin(name) | Self::Server(name) | Self::Client(name) => name,
+        }
+    }
+
+    /// Only a trusted owner's schemas are shown unasked, and enforced.
+    pub fn is_trusted(&self) -> bool {
+        matches!(self, Self::Core | Self::Bundled(_) | Self::Plugin(_))
+    }
+
+    /// Whether this is an MCP server.
+    pub fn is_mcp(&self) -> bool {
+        matches!(self, Self::Server(_))
+    }
+}
+
+/// A tool's definition under its id.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    id: String,
+    owner: Owner,
+    definition: ToolDefinition,
+    hints: OnceLock<(String, Option<String>)>,
+    required: OnceLock<Vec<String>>,
+}
+
+impl Entry {
+    /// Gives a tool the id `<source>:<owner>:<tool>`.
+    pub fn new(owner: Owner, definition: ToolDefinition) -> Self {
+        let id = format!("{}:{}:{}", owner.source(), owner.name(), definition.name);
+        Self { id, owner, definition, hints: OnceLock::new(), required: OnceLock::new() }
+    }
+
+    /// Such as `mcp:github:create_issue`.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The tool's bare name, as its owner spells it.
+    pub fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    /// Whose it is.
+    pub fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    /// What its owner says of it.
+    pub fn definition(&self) -> &ToolDefinition {
+        &self.definition
+    }
+
+    /// The input as a TypeScript-style type of at most 300 characters; `unknown` unless the owner is trusted.
+    pub fn input_hint(&self) -> &str {
+        &self.hints().0
+    }
+
+    /// The same hint for any owner, for when a model has asked about this very tool.
+    pub fn input_sketch(&self) -> String {
+        hint::input(&self.definition.input_schema)
+    }
+
+    /// The output as such a type, if the owner is trusted and the type is complete within 800 characters.
+    pub fn output_hint(&self) -> Option<&str> {
+        self.hints().1.as_deref()
+    }
+
+    fn hints(&self) -> &(String, Option<String>) {
+        self.hints.get_or_init(|| match self.owner.is_trusted() {
+            true => (self.input_sketch(), self.definition.output_schema.as_ref().and_then(hint::output)),
+            false => ("unknown".into(), None),
+        })
+    }
+
+    /// The keys that the input schema requires at its top level.
+    pub fn required_keys(&self) -> &[String] {
+        #[derive(Deserialize)]
+        struct Schema {
+            required: Vec<String>,
+        }
+        self.required
+            .get_or_init(|| self.definition.input_schema.parse().map_or(Vec::new(), |Schema { required }| required))
+    }
+
+    /// The entry as a guest sees it: with hints, and without schemas.
+    pub fn summary(&self) -> impl Serialize {
+        self.view(false)
+    }
+
+    /// The summary, with `parameters` and `outputSchema`.
+    pub fn description(&self) -> impl Serialize {
+        self.view(true)
+    }
+
+    fn view(&self, schemas: bool) -> View<'_> {
+        View {
+            id: &self.id,
+            name: self.name(),
+            label: self.definition.label.as_deref(),
+            description: &self.definition.description,
+            source: self.owner.source(),
+            source_name: self.owner.name(),
+            input: self.input_hint(),
+            output: self.output_hint(),
+            parameters: schemas.then_some(&self.definition.input_schema),
+            output_schema: self.definition.output_schema.as_ref().filter(|_| schemas),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct View<'a> {
+    id: &'a str,
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<&'a str>,
+    description: &'a str,
+    source: &'a str,
+    source_name: &'a str,
+    input: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parameters: Option<&'a Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_schema: Option<&'a Json>,
+}

@@ -1,0 +1,102 @@
+//! Which tools exist, which stay visible, and which need a yes.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::Entry;
+
+/// Lists of globs, each matched against a tool's id and its bare name. `*` crosses `:`.
+///
+/// The default allows everything. Each method narrows it.
+#[derive(Debug, Clone, Default)]
+pub struct Policy(Vec<Rule>);
+
+#[derive(Debug, Clone)]
+struct Rule {
+    kind: &'static str,
+    globs: Vec<String>,
+    matcher: GlobSet,
+}
+
+const ALLOW: &str = "allow";
+const DENY: &str = "deny";
+const DIRECT_ONLY: &str = "directOnly";
+const REQUIRE_APPROVAL: &str = "requireApproval";
+
+impl Policy {
+    /// Keeps only the tools that match. With several such lists, a tool must match each.
+    pub fn allow(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, BadGlob> {
+        self.with(ALLOW, globs)
+    }
+
+    /// Drops the tools that match, whatever is allowed.
+    pub fn deny(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, BadGlob> {
+        self.with(DENY, globs)
+    }
+
+    /// Marks the tools that match as direct-only.
+    pub fn direct_only(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, BadGlob> {
+        self.with(DIRECT_ONLY, globs)
+    }
+
+    /// Marks the tools that match as needing approval.
+    pub fn require_approval(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, BadGlob> {
+        self.with(REQUIRE_APPROVAL, globs)
+    }
+
+    fn with(mut self, kind: &'static str, globs: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, BadGlob> {
+        let globs: Vec<String> = globs.into_iter().map(Into::into).collect();
+        let mut matcher = GlobSetBuilder::new();
+        for glob in &globs {
+            matcher.add(GlobBuilder::new(glob).build().map_err(|cause| BadGlob { kind, cause })?);
+        }
+        self.0.push(Rule { kind, globs, matcher: matcher.build().map_err(|cause| BadGlob { kind, cause })? });
+        Ok(self)
+    }
+
+    /// Whether the tool exists at all.
+    pub fn allows(&self, entry: &Entry) -> bool {
+        self.matches(ALLOW, entry).all(|matched| matched) && !self.denies(entry)
+    }
+
+    /// Whether a deny list matches the tool.
+    pub fn denies(&self, entry: &Entry) -> bool {
+        self.matches(DENY, entry).any(|matched| matched)
+    }
+
+    /// Whether the tool stays outside the catalog, by this policy or by its own definition.
+    pub fn is_direct_only(&self, entry: &Entry) -> bool {
+        entry.definition().direct_only || self.matches(DIRECT_ONLY, entry).any(|matched| matched)
+    }
+
+    /// Whether each call to the tool needs a yes.
+    pub fn needs_approval(&self, entry: &Entry) -> bool {
+        self.matches(REQUIRE_APPROVAL, entry).any(|matched| matched)
+    }
+
+    fn matches(&self, kind: &str, entry: &Entry) -> impl Iterator<Item = bool> {
+        let rules = self.0.iter().filter(move |rule| rule.kind == kind);
+        rules.map(|rule| rule.matcher.is_match(entry.id()) || rule.matcher.is_match(entry.name()))
+    }
+
+    /// The list and the text of each glob that matches none of these tools, which is likely a typing slip.
+    pub fn unmatched(&self, entries: &[Entry]) -> Vec<(&'static str, &str)> {
+        let mut unmatched = Vec::new();
+        for rule in &self.0 {
+            let mut used = vec![false; rule.globs.len()];
+            let names = entries.iter().flat_map(|entry| [entry.id(), entry.name()]);
+            names.flat_map(|name| rule.matcher.matches(name)).for_each(|index| used[index] = true);
+            unmatched.extend(
+                rule.globs.iter().zip(used).filter(|(_, used)| !used).map(|(glob, _)| (rule.kind, glob.as_str())),
+            );
+        }
+        unmatched
+    }
+}
+
+/// A glob that cannot be read. It is an error, since skipping it could widen access.
+#[derive(Debug, thiserror::Error)]
+#[error("tools.{kind}: {cause}")]
+pub struct BadGlob {
+    kind: &'static str,
+    cause: globset::Error,
+}

@@ -1,0 +1,65 @@
+//! The parts of a tool that search reads.
+
+use serde_json::Value;
+
+use crate::Entry;
+
+/// What one tool may put in the index, so that a huge schema costs little.
+const MAX_TOOL_BYTES: usize = 8 << 10;
+
+#[derive(Clone, Copy)]
+pub(super) enum Field {
+    Name,
+    Owner,
+    Description,
+    ParameterName,
+    ParameterText,
+    Choice,
+}
+
+pub(super) const FIELDS: [Field; 6] =
+    [Field::Name, Field::Owner, Field::Description, Field::ParameterName, Field::ParameterText, Field::Choice];
+
+impl Field {
+    pub(super) fn weight(self) -> f32 {
+        match self {
+            Self::Name => super::t("WN", 2.0),
+            Self::Owner => 1.0,
+            Self::Description => super::t("WD", 1.0),
+            Self::ParameterName => super::t("WP", 0.7),
+            Self::ParameterText => super::t("WT", 0.4),
+            Self::Choice => super::t("WC", 0.7),
+        }
+    }
+}
+
+/// Calls `found` with each text of a tool, its name first.
+pub(super) fn visit(entry: &Entry, mut found: impl FnMut(Field, &str)) {
+    let mut room = MAX_TOOL_BYTES;
+    let mut take = |field, text: &str| {
+        let text = &text[..text.floor_char_boundary(room.min(MAX_TOOL_BYTES / 2))];
+        if room > 0 {
+            found(field, text);
+        }
+        room = room.saturating_sub(text.len() + 1);
+    };
+    let definition = entry.definition();
+    take(Field::Name, &definition.name);
+    take(Field::Owner, entry.owner().name());
+    take(Field::Description, &definition.description);
+    take(Field::Description, definition.label.as_deref().unwrap_or_default());
+    visit_schema(&definition.input_schema.parse().unwrap_or_default(), &mut take);
+}
+
+/// The parser has bounded the depth. Definitions are left out: servers repeat them in every tool.
+fn visit_schema(schema: &Value, found: &mut impl FnMut(Field, &str)) {
+    schema["description"].as_str().inspect(|text| found(Field::ParameterText, text));
+    let choices = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
+    choices.filter_map(Value::as_str).for_each(|choice| found(Field::Choice, choice));
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        found(Field::ParameterName, name);
+        visit_schema(property, found);
+    }
+    let parts = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+    parts.chain(schema.get("items")).for_each(|part| visit_schema(part, found));
+}

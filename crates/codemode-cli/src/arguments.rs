@@ -1,0 +1,139 @@
+//! The command line's grammar and help.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  codemode run -e 'return (await tools.ls({})).entries.length'
+  codemode doctor --config mcp.json
+  codemode serve --config mcp.json
+  codemode tools search \"create an issue\" --config mcp.json
+
+Exit codes: 0 on success, 1 if the cell, turn or check failed, 2 for bad usage or config.
+CODEMODE_LOG sets what is logged to standard error, such as `debug` or `code_mode=debug`.";
+
+/// Shows a model two tools, exec and wait, in place of hundreds, and runs its programs in a sandbox.
+#[derive(Parser)]
+#[command(name = "codemode", version, after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten, next_help_heading = "Common options")]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub(crate) struct Common {
+    /// A JSON5 or TOML file, which may be another program's list of MCP servers
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The folder for read, ls and grep [default: the current one, if there is no config]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// Append a JSON line to this file for each finished exec, wait and nested call
+    #[arg(long, global = true, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Put code, inputs and results in the trace too
+    #[arg(long, global = true, requires = "trace")]
+    pub trace_content: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run one cell to its end, and print its output and value
+    #[command(
+        after_help = "Examples:\n  codemode run cell.ts\n  codemode run -e 'return await MCP.$search(\"issue\")' --config mcp.json"
+    )]
+    Run(RunArguments),
+    /// Serve code mode over MCP, in front of the config's servers
+    #[command(
+        after_help = "Examples:\n  codemode serve --config mcp.json\n  codemode serve --config mcp.json --http 127.0.0.1:8080"
+    )]
+    Serve {
+        /// Serve Streamable HTTP here, in place of the standard streams
+        #[arg(long, value_name = "ADDRESS")]
+        http: Option<String>,
+    },
+    /// Look at the catalog and at what the model sees
+    Tools {
+        #[command(subcommand)]
+        command: ToolsCommand,
+        /// Print JSON
+        #[arg(long, global = true)]
+        json: bool,
+    },
+    /// Check the config, the sandbox and each server
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Sign in to a server that uses OAuth
+    #[command(after_help = "The page opens with the program in BROWSER, or else with the system's own.")]
+    Login {
+        /// The server's name in the config
+        server: String,
+        /// Ask for this scope too
+        #[arg(long)]
+        scope: Vec<String>,
+    },
+    /// Draw a file that --trace wrote as a tree, with a time bar for each call
+    Trace {
+        /// The trace
+        file: PathBuf,
+    },
+    /// Print the JSON Schema of the config file
+    Schema,
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  codemode completions bash > ~/.local/share/bash-completion/completions/codemode"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("source").required(true))]
+pub(crate) struct RunArguments {
+    /// The cell's file, or - for standard input
+    #[arg(group = "source")]
+    pub file: Option<PathBuf>,
+    /// The cell's code
+    #[arg(short, long, group = "source", value_name = "CODE", allow_hyphen_values = true)]
+    pub eval: Option<String>,
+    /// Print the whole result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ToolsCommand {
+    /// List every tool by id
+    List,
+    /// Rank the tools for a query
+    Search {
+        /// What the tool should do
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// How many to show [default: searchDefaultLimit]
+        #[arg(long)]
+        limit: Option<usize>,
+    },
+    /// Show one tool with its schemas
+    Describe {
+        /// Its id
+        id: String,
+    },
+    /// Write the .d.ts files with which an editor can check a cell
+    Types {
+        /// The folder to write to
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// Show what the model sees, and its size beside that of all tools shown directly
+    Surface,
+}

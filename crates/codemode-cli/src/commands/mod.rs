@@ -1,0 +1,47 @@
+//! One module for each command.
+
+mod doctor;
+mod login;
+mod run;
+mod serve;
+mod tools;
+mod trace;
+
+use clap::CommandFactory;
+use tokio::signal::unix::SignalKind;
+
+use crate::arguments::{Arguments, Command};
+use crate::{Exit, host, logging, terminal};
+
+pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result<(), Exit> {
+    logging::start();
+    let signals = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
+    match command {
+        Command::Run(arguments) => {
+            let source = run::Source::read(&arguments)?;
+            host::with(&common, &signals, async |host| run::run(host, &source, arguments.json).await).await
+        }
+        Command::Serve { .. } if common.config.is_none() && common.workspace.is_none() => {
+            Err(anyhow::anyhow!("there is nothing to serve; give --config FILE or --workspace DIR").into())
+        }
+        Command::Serve { http } => {
+            match host::with(&common, &signals, async |host| serve::serve(host, http).await).await {
+                // A signal is how a server is meant to be stopped.
+                Err(Exit::Signal(_)) => Ok(()),
+                outcome => outcome,
+            }
+        }
+        Command::Tools { command, json } => {
+            host::with(&common, &signals, async |host| tools::run(host, command, json).await).await
+        }
+        Command::Doctor { json } => host::with(&common, &signals, async |host| doctor::check(host, json).await).await,
+        Command::Login { server, scope } => login::login(&host::config(&common)?, &server, &scope).await,
+        Command::Trace { file } => trace::draw(&file),
+        Command::Schema => terminal::line(format_args!("{:#}", codemode::Config::schema())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "codemode", &mut script);
+            terminal::write(String::from_utf8_lossy(&script))
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What every command starts from: a config, a code mode, and its servers.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use codemode::{CodeMode, Config, Executor, Run, RunOptions};
+use codemode_mcp::{ServerStatus, Servers};
+use codemode_workspace::Workspace;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::arguments::Common;
+use crate::trace::TraceFile;
+use crate::{Exit, terminal};
+
+/// How long a command that needs the tools now waits for a server.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Host {
+    pub codemode: CodeMode,
+    pub servers: Servers,
+    pub workspace: Option<PathBuf>,
+}
+
+pub(crate) fn config(common: &Common) -> Result<Config, Exit> {
+    let config =
+        common.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?.with_code_mode_by_default();
+    terminal::SECRETS.get_or_init(|| config.secrets().clone());
+    Ok(config)
+}
+
+impl Host {
+    pub(crate) fn start(common: &Common) -> Result<Self, Exit> {
+        let config = config(common)?;
+        let mut builder = CodeMode::builder().executor(Executor::tokio(tokio::runtime::Handle::current()));
+        let workspace = common
+            .workspace
+            .clone()
+            .or(config.workspace().map(Into::into))
+            .or(common.config.is_none().then(|| ".".into()));
+        if let Some(folder) = &workspace {
+            let opened =
+                Workspace::open(folder).with_context(|| format!("cannot open the workspace {}", folder.display()))?;
+            builder = builder.plugin(opened.with_shell(config.tools(None).shell).plugin());
+        }
+        if let Some(path) = &common.trace {
+            let file = TraceFile::open(path, common.trace_content, config.secrets().clone());
+            builder = builder.transcript(file.with_context(|| format!("cannot write the trace {}", path.display()))?);
+        }
+        let codemode = builder.config(config).build()?;
+        Ok(Self { servers: Servers::start(&codemode), codemode, workspace })
+    }
+
+    /// What the config says that has no effect. Policy globs can be judged only once the servers have started.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let config = self.codemode.config();
+        let idle_shell = config.tools(None).shell && self.workspace.is_none();
+        let idle_shell = idle_shell.then(|| "tools.shell has no effect without `workspace` or --workspace".to_owned());
+        config.warnings().iter().cloned().chain(idle_shell).collect()
+    }
+
+    /// Waits for the servers, and says so if that takes a while.
+    pub(crate) async fn settle(&self) {
+        if tokio::time::timeout(Duration::from_millis(500), self.servers.started()).await.is_err() {
+            let starting = self.servers.statuses().into_iter().filter(|(_, status)| *status == ServerStatus::Starting);
+            terminal::status(&format!("starting {}…", starting.map(|(name, _)| name).collect::<Vec<_>>().join(", ")));
+            let _ = tokio::time::timeout(PATIENCE, self.servers.started()).await;
+        }
+    }
+
+    /// Waits for the servers, and logs what is amiss in the config.
+    pub(crate) async fn ready(&self, agent: Option<&str>) {
+        self.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        self.settle().await;
+        self.codemode.policy_warnings(agent).iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
+
+    pub(crate) fn run(&self) -> Result<Run, Exit> {
+        let options = RunOptions::new();
+        Ok(self.codemode.run(if terminal::is_interactive() { options.approver(terminal::approve) } else { options })?)
+    }
+}
+
+/// Runs a command until it ends or a signal comes, and then stops the servers.
+pub(crate) async fn with(
+    common: &Common,
+    signals: &[SignalKind],
+    command: impl AsyncFnOnce(&Host) -> Result<(), Exit>,
+) -> Result<(), Exit> {
+    let mut listeners = signals.iter().map(|&kind| Ok((kind, signal(kind)?))).collect::<std::io::Result<Vec<_>>>()?;
+    let signalled = std::future::poll_fn(|context| {
+        let raised =
+            listeners.iter_mut().find_map(|(kind, listener)| listener.poll_recv(context).is_ready().then_some(*kind));
+        raised.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
+    });
+    let host = Host::start(common)?;
+    let outcome = tokio::select! {
+        outcome = command(&host) => outcome,
+        kind = signalled => Err(Exit::Signal(kind.as_raw_value() as u8)),
+    };
+    // The cells that were just dropped get a turn to cancel their calls while the servers still listen.
+    tokio::time::sleep(Duration::ZERO).await;
+    host.servers.stop().await;
+    outcome
+}

@@ -1,0 +1,56 @@
+//! The `codemode` program.
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod commands;
+mod host;
+mod logging;
+mod terminal;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+
+/// Why a command did not succeed. Anything that converts into it is the user's to mend: bad usage or config.
+enum Exit {
+    /// The cell, turn or check failed, and has said so.
+    Failed,
+    Usage(anyhow::Error),
+    /// The reader of our output has gone, which is no error.
+    ClosedPipe,
+    Signal(u8),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Exit {
+    fn from(error: E) -> Self {
+        Self::Usage(error.into())
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(()) | Err(Exit::ClosedPipe) => ExitCode::SUCCESS,
+        Err(Exit::Failed) => ExitCode::FAILURE,
+        Err(Exit::Signal(number)) => ExitCode::from(128 + number),
+        Err(Exit::Usage(error)) => {
+            terminal::error(&format!("{error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(arguments: Arguments) -> Result<(), Exit> {
+    // One thread spares each nested call two hops between threads. Only many clients are worth more.
+    let mut runtime = match arguments.command {
+        Command::Serve { http: Some(_), .. } => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build()?;
+    let outcome = runtime.block_on(commands::dispatch(arguments));
+    // This drops the tasks, and so kills what they started, but does not wait for a read from the terminal.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(100));
+    outcome
+}

@@ -1,0 +1,82 @@
+//! The trace file: one JSON line for each finished call.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::Once;
+use std::time::UNIX_EPOCH;
+
+use codemode::config::Secrets;
+use codemode::{Json, Record, Transcript};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Line {
+    pub v: u32,
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    pub tool: String,
+    pub status: codemode::Status,
+    /// Milliseconds since 1970.
+    pub started_at: f64,
+    pub duration_ms: f64,
+    pub input_bytes: usize,
+    pub output_bytes: usize,
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    input: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    output: Option<Json>,
+}
+
+pub(crate) struct TraceFile {
+    file: File,
+    with_content: bool,
+    secrets: Secrets,
+    warned: Once,
+}
+
+impl TraceFile {
+    pub(crate) fn open(path: &Path, with_content: bool, secrets: Secrets) -> io::Result<Self> {
+        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+        Ok(Self { file, with_content, secrets, warned: Once::new() })
+    }
+
+    fn content(&self, json: &Json) -> Option<Json> {
+        // In JSON a line break is only ever white space.
+        let text = self.with_content.then(|| self.secrets.redact(json.as_str()).replace(['\n', '\r'], " "))?;
+        // A credential that was a bare number leaves no JSON behind.
+        serde_json::from_str(&text).or_else(|_| Json::new(&text)).ok()
+    }
+}
+
+impl Transcript for TraceFile {
+    fn record(&self, record: &Record<'_>) {
+        let (call, output) = (record.call, record.output());
+        let milliseconds = |span: std::time::Duration| span.as_micros() as f64 / 1000.0;
+        let line = Line {
+            v: VERSION,
+            id: call.id.clone(),
+            parent: call.parent_id.clone(),
+            tool: call.tool_id.clone(),
+            status: record.status,
+            started_at: milliseconds(record.started_at.duration_since(UNIX_EPOCH).unwrap_or_default()),
+            duration_ms: milliseconds(record.duration),
+            input_bytes: call.input.as_str().len(),
+            output_bytes: output.as_str().len(),
+            input: self.content(&call.input),
+            output: self.content(&output),
+        };
+        // One write for each line, so that processes which share the file do not mix theirs.
+        let written = serde_json::to_string(&line)
+            .map_err(Into::into)
+            .and_then(|line| (&self.file).write_all((line + "\n").as_bytes()));
+        if let Err(error) = written {
+            self.warned.call_once(|| tracing::warn!("the trace is incomplete: {error}"));
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! A whole config.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::tools::{Layers, ToolsBlock};
+use crate::variables::Variables;
+use crate::{
+    AgentSettings, Agents, ConfigError, PluginSettings, ProviderSettings, Secrets, Server, Surface, ToolSettings,
+    UnsetVariable, document, section, server,
+};
+
+/// Validated settings. The default has code mode off, no policy and no servers.
+#[derive(Clone, Default)]
+pub struct Config {
+    file: Option<PathBuf>,
+    document: Arc<Value>,
+    tools: ToolSettings,
+    agent_tools: IndexMap<String, ToolSettings>,
+    servers: Vec<Server>,
+    workspace: Option<PathBuf>,
+    variables: Variables,
+    warnings: Vec<String>,
+}
+
+/// The block `gateway`, for serving over HTTP.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GatewaySettings {
+    /// Bearer tokens. Each is a client of its own.
+    pub tokens: Vec<String>,
+    /// Values of the `Host` header to accept, beside loopback names and the address that is served.
+    pub allowed_hosts: Vec<String>,
+    /// Values of the `Origin` header to accept. Requests from any other web page are refused.
+    pub allowed_origins: Vec<String>,
+}
+
+impl Config {
+    /// Reads a file: TOML if its name ends in `.toml`, and otherwise JSON5.
+    pub fn load(file: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let file = file.as_ref();
+        let parse = if file.extension().is_some_and(|end| end == "toml") {
+            document::parse_toml
+        } else {
+            document::parse_json5
+        };
+        let document = parse(&document::read(file)?, &file.display().to_string())?;
+        Ok(Self { file: Some(file.into()), ..Self::read(document, Variables::for_file(file))? })
+    }
+
+    /// Reads a tree that has the shape of a file.
+    pub fn from_value(document: Value) -> Result<Self, ConfigError> {
+        Self::read(document, Variables::default())
+    }
+
+    fn read(document: Value, variables: Variables) -> Result<Self, ConfigError> {
+        if !document.is_object() {
+            return Err(ConfigError::invalid("the config", "expected an object, such as { mcpServers: { … } }"));
+        }
+        let mut warnings = Vec::new();
+        let global = Layers::default().add("tools", &document["tools"], &mut warnings)?;
+        let mut agent_tools = IndexMap::new();
+        let list = section::read::<Option<Vec<Value>>>("agents.list", &document["agents"]["list"])?.unwrap_or_default();
+        let paths = (0..).map(|index| format!("agents.list[{index}]"));
+        for (path, agent) in paths.zip(&list).chain([("agents.defaults".into(), &document["agents"]["defaults"])]) {
+            if agent.get("agentRuntime").is_some() {
+                warnings.push(format!("{path}.agentRuntime is ignored; set it on a provider or under {path}.models"));
+            }
+            if path == "agents.defaults" {
+                warnings
+                    .extend(agent.get("tools").map(|_| format!("{path}.tools is ignored; use the top-level `tools`")));
+                continue;
+            }
+            let id: String = section::read(&format!("{path}.id"), &agent["id"])?;
+            let layers = global.clone().add(&format!("{path}.tools"), &agent["tools"], &mut warnings)?;
+            if agent_tools.insert(id, layers.settings).is_some() {
+                return Err(ConfigError::invalid(format!("{path}.id"), "another agent has this id"));
+            }
+        }
+        let workspace = section::read::<Option<String>>("workspace", &document["workspace"])?;
+        let workspace = workspace.map(|folder| variables.expand(&folder)).transpose();
+        Ok(Self {
+            file: None,
+            tools: global.settings,
+            agent_tools,
+            servers: server::read_all(&document, &variables, &mut warnings)?,
+            workspace: workspace.map_err(|unset| ConfigError::invalid("workspace", unset.to_string()))?.map(Into::into),
+            document: Arc::new(document),
+            variables,
+            warnings,
+        })
+    }
+
+    /// Turns code mode on wherever the config does not decide it, as the command line does.
+    #[must_use]
+    pub fn with_code_mode_by_default(mut self) -> Self {
+        for tools in self.agent_tools.values_mut().chain([&mut self.tools]).filter(|tools| !tools.decided) {
+            tools.surface = Surface::CodeMode;
+        }
+        self
+    }
+
+    /// The tool settings of an agent in `agents.list`. Any other agent, and `None`, has the global ones.
+    pub fn tools(&self, agent: Option<&str>) -> &ToolSettings {
+        agent.and_then(|id| self.agent_tools.get(id)).unwrap_or(&self.tools)
+    }
+
+    /// The enabled MCP servers, in the order of the file.
+    pub fn servers(&self) -> &[Server] {
+        &self.servers
+    }
+
+    /// The folder for the workspace tools.
+    pub fn workspace(&self) -> Option<&Path> {
+        self.workspace.as_deref()
+    }
+
+    /// The block `gateway`, with variables expanded. It is checked only here, since other programs use the name too.
+    pub fn gateway(&self) -> Result<GatewaySettings, ConfigError> {
+        let mut gateway: GatewaySettings = self.optional("gateway")?;
+        for token in &mut gateway.tokens {
+            *token = self.expand(token).map_err(|unset| ConfigError::invalid("gateway.tokens", unset.to_string()))?;
+            if token.trim().is_empty() {
+                return Err(ConfigError::invalid("gateway.tokens", "a token is empty; give it a long random value"));
+            }
+            self.secrets().add(token);
+        }
+        Ok(gateway)
+    }
+
+    /// The settings for agent turns. They are checked only here, since other programs use these names too.
+    pub fn agents(&self) -> Result<Agents, ConfigError> {
+        Ok(Agents {
+            providers: self.optional("models.providers")?,
+            defaults: self.optional("agents.defaults")?,
+            list: self.optional("agents.list")?,
+            plugins: self.optional("plugins")?,
+        })
+    }
+
+    fn optional<T: Default + serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, ConfigError> {
+        let value = path.split('.').fold(&*self.document, |value, key| &value[key]);
+        section::read::<Option<T>>(path, value).map(Option::unwrap_or_default)
+    }
+
+    /// Replaces `${NAME}`, `${NAME:-default}` and `${env:NAME}`.
+    pub fn expand(&self, text: &str) -> Result<String, UnsetVariable> {
+        self.variables.expand(text)
+    }
+
+    /// The credentials that this config and its clones have resolved.
+    pub fn secrets(&self) -> &Secrets {
+        &self.variables.secrets
+    }
+
+    /// What was clamped or ignored. Show these to the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The file that was read, if any.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// The config as it was written.
+    pub fn document(&self) -> &Arc<Value> {
+        &self.document
+    }
+
+    /// The JSON Schema of a config file, for editors.
+    pub fn schema() -> Value {
+        schemars::schema_for!(File).to_value()
+    }
+}
+
+impl FromStr for Config {
+    type Err = ConfigError;
+
+    /// Reads JSON5.
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        Self::from_value(document::parse_json5(text, "config")?)
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Config").field("file", &self.file).field("tools", &self.tools).finish_non_exhaustive()
+    }
+}
+
+/// A codemode config file.
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "it exists for its schema")]
+struct File {
+    tools: Option<ToolsBlock>,
+    mcp_servers: Option<IndexMap<String, server::Entry>>,
+    /// The folder for the workspace tools.
+    workspace: Option<String>,
+    gateway: Option<GatewaySettings>,
+    models: Option<Models>,
+    agents: Option<AgentsBlock>,
+    plugins: Option<PluginSettings>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it exists for its schema")]
+struct Models {
+    providers: Option<IndexMap<String, ProviderSettings>>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it exists for its schema")]
+struct AgentsBlock {
+    defaults: Option<AgentSettings>,
+    list: Option<Vec<ListedAgent>>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it exists for its schema")]
+struct ListedAgent {
+    #[serde(flatten)]
+    settings: AgentSettings,
+    tools: Option<ToolsBlock>,
+}

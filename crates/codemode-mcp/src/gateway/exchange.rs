@@ -1,0 +1,143 @@
+//! One tool call's talk with its client: progress, and approvals in whichever way the revision has.
+
+use std::collections::BTreeMap;
+
+use codemode::{Answer, BoxFuture, Invocation, Progress, ToolCall};
+use rmcp::RoleServer;
+use rmcp::model::{
+    ClientResult, ElicitRequest, ElicitRequestParams, ElicitationAction, ElicitationSchema, InputRequest,
+    InputRequiredResult, InputResponses, ProgressNotificationParam, ServerRequest,
+};
+use rmcp::service::{PeerRequestOptions, RequestContext};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+/// What may pile up while no request is open. Later progress is dropped; approvals wait.
+const INBOX_SIZE: usize = 128;
+/// A person must be able to read all that they approve, so a call with a longer input is refused.
+const MAX_APPROVED_BYTES: usize = 256 << 10;
+
+pub(super) type Inbox = mpsc::Receiver<Notice>;
+
+pub(super) enum Notice {
+    Progress(Progress),
+    Approval(Box<ElicitRequest>, oneshot::Sender<bool>),
+}
+
+/// Leads an invocation's progress and approvals into an inbox. A client that cannot be asked gets no approver.
+pub(super) fn connect(invocation: Invocation, context: &RequestContext<RoleServer>) -> (Invocation, Inbox) {
+    let (notices, inbox) = mpsc::channel(INBOX_SIZE);
+    let progress = notices.clone();
+    let invocation = invocation.on_progress(move |update| drop(progress.try_send(Notice::Progress(update))));
+    let elicitation = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+    if !elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
+        return (invocation, inbox);
+    }
+    let approver = move |call: ToolCall| {
+        let (notices, (reply, answer)) = (notices.clone(), oneshot::channel());
+        async move {
+            call.input.as_str().len() <= MAX_APPROVED_BYTES
+                && notices.send(Notice::Approval(Box::new(question(&call)), reply)).await.is_ok()
+                && answer.await == Ok(true)
+        }
+    };
+    (invocation.approver(approver), inbox)
+}
+
+fn question(call: &ToolCall) -> ElicitRequest {
+    let message = format!(
+        "Allow {} to run with this input?\n{}",
+        codemode::printable(&call.tool_id),
+        codemode::printable(call.input.as_str())
+    );
+    ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message,
+        requested_schema: ElicitationSchema::new(Default::default()),
+    })
+}
+
+pub(super) struct Exchange {
+    answer: BoxFuture<'static, Answer>,
+    pub inbox: Option<Inbox>,
+    asked: BTreeMap<String, oneshot::Sender<bool>>,
+    resumed: CancellationToken,
+}
+
+pub(super) enum Step {
+    Answered(Answer),
+    /// The client has to come back with answers, in a request of its own.
+    Asks(InputRequiredResult),
+}
+
+impl Exchange {
+    pub(super) fn new(inbox: Inbox, answer: impl Future<Output = Answer> + Send + 'static) -> Self {
+        Self { answer: Box::pin(answer), inbox: Some(inbox), asked: BTreeMap::new(), resumed: CancellationToken::new() }
+    }
+
+    /// Ends at the next [`take_answers`](Self::take_answers).
+    pub(super) fn resumed(&self) -> impl Future<Output = ()> + use<> {
+        self.resumed.clone().cancelled_owned()
+    }
+
+    /// Anything but `accept` is a no, and so is no answer.
+    pub(super) fn take_answers(&mut self, answers: &InputResponses) {
+        std::mem::take(&mut self.resumed).cancel();
+        for (key, reply) in std::mem::take(&mut self.asked) {
+            let _ = reply.send(answers.get(&key).is_some_and(|answer| answer["action"] == "accept"));
+        }
+    }
+
+    pub(super) async fn advance(&mut self, context: &RequestContext<RoleServer>) -> Step {
+        let is_stateless = context.protocol_version().is_some_and(|version| !version.has_initialize());
+        let (mut questions, mut reported) = (BTreeMap::new(), None);
+        loop {
+            let notice = tokio::select! {
+                biased;
+                Some(notice) = async { self.inbox.as_mut()?.recv().await } => notice,
+                // Calls that were made together are asked about together, since clients allow few rounds.
+                () = tokio::time::sleep(std::time::Duration::from_millis(2)), if !questions.is_empty() => {
+                    return Step::Asks(InputRequiredResult::from_input_requests(questions));
+                }
+                answer = &mut self.answer, if questions.is_empty() => return Step::Answered(answer),
+            };
+            match notice {
+                Notice::Progress(progress) => report(context, progress, &mut reported).await,
+                Notice::Approval(_, reply) if reply.is_closed() => {}
+                Notice::Approval(question, reply) if is_stateless => {
+                    let key = format!("approval{}", questions.len() + 1);
+                    questions.insert(key.clone(), InputRequest::Elicitation(*question));
+                    self.asked.insert(key, reply);
+                }
+                Notice::Approval(question, reply) => elicit(context, *question, reply).await,
+            }
+        }
+    }
+}
+
+/// Progress must grow, but a cell's calls each count from their own start.
+async fn report(context: &RequestContext<RoleServer>, progress: Progress, reported: &mut Option<f64>) {
+    let Some(token) = context.meta.get_progress_token() else { return };
+    let (done, total) = match *reported {
+        Some(last) if progress.done <= last => (last + 1.0, None),
+        _ => (progress.done, progress.total),
+    };
+    let mut update = ProgressNotificationParam::new(token, *reported.insert(done));
+    (update.total, update.message) = (total, progress.message);
+    let _ = context.peer.notify_progress(update).await;
+}
+
+/// Sends the question on this request's stream. The answer may come after the request has ended.
+async fn elicit(context: &RequestContext<RoleServer>, question: ElicitRequest, mut reply: oneshot::Sender<bool>) {
+    let sent =
+        context.peer.send_request_with_option(ServerRequest::ElicitRequest(question), PeerRequestOptions::no_options());
+    let Ok(mut handle) = sent.await else { return };
+    tokio::spawn(async move {
+        tokio::select! {
+            answer = &mut handle.rx => {
+                let _ = reply.send(matches!(answer, Ok(Ok(ClientResult::ElicitResult(answer))) if answer.action == ElicitationAction::Accept));
+            }
+            () = reply.closed() => drop(handle.cancel(Some("the call has ended".into())).await),
+        }
+    });
+}

@@ -1,0 +1,40 @@
+//! MCP servers as a source of tools, and code mode as an MCP server. Everything here needs a tokio runtime.
+//!
+//! [`Servers`] starts the servers in a config, and keeps a [`CodeMode`](codemode::CodeMode) up to date with their
+//! tools. A [`Gateway`] serves that code mode to MCP clients. [`Login`] signs in to a server that uses OAuth.
+//!
+//! ```
+//! use codemode::{CodeMode, Executor, RunOptions};
+//!
+//! # tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+//! let config = "{ tools: { codeMode: true }, mcpServers: { notes: { command: 'no-such-program' } } }".parse()?;
+//! let codemode = CodeMode::builder().config(config).executor(Executor::tokio(tokio::runtime::Handle::current())).build()?;
+//! let servers = codemode_mcp::Servers::start(&codemode);
+//! servers.started().await;
+//! assert!(codemode.run(RunOptions::new())?.tools()[0].description.contains("Unavailable now: notes"));
+//! servers.stop().await;
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod gateway;
+mod lines;
+mod oauth;
+mod upstream;
+
+pub use gateway::{Gateway, ServeError};
+pub use oauth::{Login, LoginError};
+pub use upstream::{ServerStatus, Servers};
+
+fn implementation() -> rmcp::model::Implementation {
+    rmcp::model::Implementation::new("codemode", env!("CARGO_PKG_VERSION"))
+}
+
+/// An error with its causes, which is where HTTP errors keep what matters.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    std::iter::successors(error.source(), |cause| cause.source()).fold(error.to_string(), |text, cause| {
+        let cause = cause.to_string();
+        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
+    })
+}

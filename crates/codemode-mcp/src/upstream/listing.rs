@@ -1,0 +1,111 @@
+//! A server's list of tools.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use codemode::{Json, ToolDefinition};
+use rmcp::model::{ClientRequest, ListToolsRequest, PaginatedRequestParams};
+use rmcp::service::PeerRequestOptions;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::session::Connection;
+use super::stdio::reply_text;
+
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_PAGES: usize = 10_000;
+const MAX_TOOLS: usize = 100_000;
+const MAX_LIST_BYTES: usize = 128 << 20;
+const MAX_NAME_BYTES: usize = 256;
+
+/// Reads every page. If a later one fails, repeats or passes a limit, what was read is kept.
+pub(super) async fn list(server: &str, connection: &Connection) -> Result<Vec<ToolDefinition>, String> {
+    let (mut tools, mut cursors, mut cursor, mut bytes) = (Vec::new(), HashSet::new(), None, 0);
+    let trouble = loop {
+        let page = match page(connection, cursor).await {
+            Ok(page) => page,
+            Err(error) if cursors.is_empty() => return Err(error),
+            Err(error) => break error,
+        };
+        bytes += page.bytes;
+        for tool in page.tools {
+            match definition(&tool) {
+                Some(tool) => tools.push(tool),
+                None => tracing::warn!("the server {server} lists a tool with no usable name; it is left out"),
+            }
+        }
+        cursor = match page.next_cursor.filter(|cursor| !cursor.is_empty()) {
+            _ if tools.len() > MAX_TOOLS || bytes > MAX_LIST_BYTES => {
+                break "it is over 100,000 tools or 128 MiB".into();
+            }
+            None => return Ok(distinct(tools)),
+            Some(next) if !cursors.insert(next.clone()) => break "its cursor repeats".into(),
+            Some(_) if cursors.len() == MAX_PAGES => break "it is over 10,000 pages".into(),
+            next => next,
+        };
+    };
+    tracing::warn!("the tool list of the server {server} may be incomplete: {trouble}");
+    Ok(distinct(tools))
+}
+
+fn distinct(mut tools: Vec<ToolDefinition>) -> Vec<ToolDefinition> {
+    let mut names = HashSet::new();
+    tools.retain(|tool| names.insert(tool.name.clone()));
+    tools.truncate(MAX_TOOLS);
+    tools
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    tools: Vec<Box<RawValue>>,
+    next_cursor: Option<String>,
+    #[serde(skip)]
+    bytes: usize,
+}
+
+async fn page(connection: &Connection, cursor: Option<String>) -> Result<Page, String> {
+    let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(
+        PaginatedRequestParams::default().with_cursor(cursor),
+    ));
+    let reply = async {
+        connection
+            .peer
+            .send_request_with_option(request, PeerRequestOptions::with_timeout(PAGE_TIMEOUT))
+            .await?
+            .await_response()
+            .await
+    };
+    let text = reply_text(reply.await.map_err(|error| error.to_string())?);
+    let super::tool::Reply::<Page> { result } =
+        serde_json::from_str(&text).map_err(|_| "the reply is no list of tools")?;
+    Ok(Page { bytes: text.len(), ..result })
+}
+
+/// Anything but the name may be missing or of the wrong type.
+fn definition(tool: &RawValue) -> Option<ToolDefinition> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Listed {
+        name: String,
+        title: Option<Value>,
+        description: Option<Value>,
+        input_schema: Option<Json>,
+        output_schema: Option<Json>,
+        annotations: Option<Value>,
+    }
+    let listed: Listed = serde_json::from_str(tool.get()).ok()?;
+    if listed.name.is_empty() || listed.name.len() > MAX_NAME_BYTES || listed.name.contains(char::is_control) {
+        return None;
+    }
+    let text = |value: Option<&Value>| value?.as_str().map(str::to_owned);
+    let mut definition = ToolDefinition::new(listed.name, text(listed.description.as_ref()).unwrap_or_default());
+    let annotations = listed.annotations.filter(Value::is_object);
+    definition.label = text(listed.title.as_ref()).or_else(|| text(annotations.as_ref()?.get("title")));
+    definition.replay_safe = annotations.as_ref().is_some_and(|hints| hints["readOnlyHint"] == true);
+    definition.annotations = annotations.map(Json::from);
+    definition.input_schema = listed.input_schema.unwrap_or(definition.input_schema);
+    definition.output_schema = listed.output_schema;
+    Some(definition)
+}

@@ -1,0 +1,172 @@
+//! A server's tool or method, as a [`Tool`].
+
+use std::sync::Arc;
+
+use codemode::{BoxFuture, CallContext, Json, Tool, ToolDefinition, ToolError, ToolOutput, ToolResult};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, ProgressToken, RequestId,
+};
+use rmcp::service::{PeerRequestOptions, ServiceError};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::session::Connection;
+use super::stdio::reply_text;
+use super::supervisor::Line;
+
+/// How often a call is sent again to a server that only asks to be called back with its state.
+const MAX_ROUNDS: usize = 10;
+
+pub(super) struct ServerTool {
+    pub definition: ToolDefinition,
+    pub line: Arc<Line>,
+    /// Its name is a method of the protocol, such as `resources/read`.
+    pub is_method: bool,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Reply<T> {
+    pub result: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CallResult {
+    content: Option<Vec<Value>>,
+    structured_content: Option<Json>,
+    is_error: Option<bool>,
+    result_type: Option<String>,
+    input_requests: Option<serde_json::Map<String, Value>>,
+    request_state: Option<String>,
+}
+
+impl Tool for ServerTool {
+    fn definition(&self) -> &ToolDefinition {
+        &self.definition
+    }
+
+    fn call(&self, input: Json, context: CallContext) -> BoxFuture<'_, ToolResult> {
+        Box::pin(async move {
+            let server = &self.line.name;
+            let mut output = self
+                .exchange(&input, &context)
+                .await
+                .map_err(|error| ToolError::new(format!("The server {server} {}", self.line.secrets.redact(&error))))?;
+            // Servers quote the request that was refused, credential and all.
+            for block in output.content.iter_mut().flatten().filter(|_| output.is_error) {
+                if let Some(Value::String(text)) = block.get_mut("text") {
+                    *text = self.line.secrets.redact(text).into_owned();
+                }
+            }
+            Ok(output)
+        })
+    }
+}
+
+impl ServerTool {
+    async fn exchange(&self, input: &Json, context: &CallContext) -> Result<ToolOutput, String> {
+        let connection = self.line.connection().await.map_err(|problem| format!("is unavailable: {problem}"))?;
+        let malformed = |error: serde_json::Error| format!("sent a result that cannot be read: {error}");
+        let mut state = None;
+        for _ in 0..MAX_ROUNDS {
+            let request = self
+                .request(input, state)
+                .map_err(|error| format!("was not called, as the input is wrong: {error}"))?;
+            let text = send(&connection, request, context).await.map_err(|error| self.explain(&error, &connection))?;
+            if self.is_method {
+                return serde_json::from_str(&text)
+                    .map(|Reply::<Json> { result }| ToolOutput::json(result))
+                    .map_err(malformed);
+            }
+            let Reply::<CallResult> { result } = serde_json::from_str(&text).map_err(malformed)?;
+            match result.result_type.as_deref() {
+                None | Some("complete") => {
+                    let mut output = ToolOutput::default();
+                    (output.content, output.details) =
+                        (Some(result.content.unwrap_or_default()), result.structured_content);
+                    output.is_error = result.is_error == Some(true);
+                    return Ok(output);
+                }
+                Some("input_required") if result.input_requests.is_none_or(|requests| requests.is_empty()) => {
+                    state = result.request_state
+                }
+                Some(_) => break,
+            }
+        }
+        Err("asks for input that a cell cannot give. Put this tool's server in the client directly.".into())
+    }
+
+    fn request(&self, input: &Json, state: Option<String>) -> serde_json::Result<ClientRequest> {
+        let name = self.definition.name.clone();
+        if self.is_method {
+            return serde_json::from_value(json!({ "method": name, "params": input.parse::<Value>()? }));
+        }
+        let mut params = CallToolRequestParams::new(name).with_arguments(input.parse()?);
+        params.request_state = state;
+        Ok(ClientRequest::CallToolRequest(CallToolRequest::new(params)))
+    }
+
+    fn explain(&self, error: &ServiceError, connection: &Connection) -> String {
+        if let ServiceError::McpError(error) = error {
+            return format!("answered with error {}: {}", error.code.0, error.message);
+        }
+        let login = format!("codemode login {}", self.line.name);
+        let scope = error.auth_challenge().and_then(|challenge| challenge.split("scope=\"").nth(1)?.split('"').next());
+        if error.is_authorization_required() || error.auth_challenge().is_some() {
+            // The next call connects anew, and so reads the tokens of a login that happened meanwhile.
+            connection.lost.cancel();
+            let scopes = scope
+                .unwrap_or_default()
+                .split(' ')
+                .filter(|scope| is_plain(scope))
+                .map(|scope| format!(" --scope {scope}"));
+            return format!("needs a login. Ask the user to run `{login}{}`.", scopes.collect::<String>());
+        }
+        match error {
+            ServiceError::TransportSend(error) if !connection.peer.is_transport_closed() => {
+                // A URL may hold a credential in its path.
+                let cause = crate::with_causes(&*error.error);
+                format!(
+                    "failed: {}",
+                    cause.split(' ').filter(|word| !word.contains("://")).collect::<Vec<_>>().join(" ")
+                )
+            }
+            _ => {
+                connection.lost.cancel();
+                "stopped before it answered. The call may have had its effect; the next one restarts the server.".into()
+            }
+        }
+    }
+}
+
+/// Whether a scope can stand in a command line as it is.
+fn is_plain(scope: &str) -> bool {
+    scope.starts_with(char::is_alphanumeric)
+        && scope.chars().all(|letter| letter.is_alphanumeric() || ":/._-".contains(letter))
+}
+
+async fn send(connection: &Connection, request: ClientRequest, context: &CallContext) -> Result<String, ServiceError> {
+    let handle = connection.peer.send_request_with_option(request, PeerRequestOptions::no_options()).await?;
+    connection.handler.0.listeners.lock().insert(handle.progress_token.clone(), context.clone());
+    let mut flight = InFlight { connection, token: handle.progress_token.clone(), unanswered: Some(handle.id.clone()) };
+    let reply = handle.await_response().await;
+    flight.unanswered = None;
+    reply.map(reply_text)
+}
+
+/// Tells the server if its request is abandoned.
+struct InFlight<'a> {
+    connection: &'a Connection,
+    token: ProgressToken,
+    unanswered: Option<RequestId>,
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.connection.handler.0.listeners.lock().remove(&self.token);
+        if let (Some(id), Ok(runtime)) = (self.unanswered.take(), tokio::runtime::Handle::try_current()) {
+            let peer = self.connection.peer.clone();
+            runtime.spawn(async move { peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await });
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The one trait that a tool implements.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::{CallContext, Json, ToolResult};
+
+/// A future that may move between threads.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Something that a model or a cell can call. For a function between Rust types, use [`tool_fn`](crate::tool_fn).
+///
+/// Policy, hooks, approval and schema checks go around this trait, so a tool does none of them.
+pub trait Tool: Send + Sync + 'static {
+    /// The tool's name and schemas, which must not change.
+    fn definition(&self) -> &ToolDefinition;
+
+    /// Runs the tool.
+    ///
+    /// When the call is cancelled or times out, [`CallContext::cancellation`] is raised and this future is
+    /// dropped. A panic fails this call and nothing else.
+    fn call(&self, input: Json, context: CallContext) -> BoxFuture<'_, ToolResult>;
+}
+
+/// What a model may know of a tool.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ToolDefinition {
+    /// Unique among its owner's tools.
+    pub name: String,
+    /// A name for people.
+    pub label: Option<String>,
+    /// What it does. Search reads this.
+    pub description: String,
+    /// A JSON Schema for the input.
+    pub input_schema: Json,
+    /// A JSON Schema for the result's details.
+    pub output_schema: Option<Json>,
+    /// It has no side effects, so a restart-safe cell may call it.
+    pub replay_safe: bool,
+    /// Its result cannot cross as JSON, so the model calls it directly, in code mode too.
+    pub direct_only: bool,
+    /// Replaces `toolTimeoutMs`.
+    pub timeout: Option<Duration>,
+    /// MCP tool annotations, passed on when the tool is shown directly.
+    pub annotations: Option<Json>,
+}
+
+impl ToolDefinition {
+    /// A tool that takes any object and declares no output.
+    pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            label: None,
+            description: description.into(),
+            input_schema: json!({ "type": "object" }).into(),
+            output_schema: None,
+            replay_safe: false,
+            direct_only: false,
+            timeout: None,
+            annotations: None,
+        }
+    }
+
+    /// Sets the input's schema.
+    #[must_use]
+    pub fn with_input(self, schema: impl Into<Json>) -> Self {
+        Self { input_schema: schema.into(), ..self }
+    }
+
+    /// Sets the output's schema.
+    #[must_use]
+    pub fn with_output(self, schema: impl Into<Json>) -> Self {
+        Self { output_schema: Some(schema.into()), ..self }
+    }
+}

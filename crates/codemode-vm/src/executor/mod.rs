@@ -1,0 +1,71 @@
+//! Where a cell's tasks run, and who watches its socket and its clock.
+
+mod reactor;
+mod threads;
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use reactor::{Alarm, Direction, Socket};
+
+/// A future that an [`Executor`] runs to its end.
+pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// Runs the tasks that must go on while nobody awaits them, such as the calls of a suspended cell.
+///
+/// The default gives each task a plain thread, so a tool may block, and needs no async runtime.
+#[derive(Clone, Default)]
+pub struct Executor(Kind);
+
+#[derive(Clone, Default)]
+enum Kind {
+    #[default]
+    Threads,
+    Custom(Arc<dyn Fn(Task) + Send + Sync>),
+    #[cfg(feature = "tokio")]
+    Tokio(tokio::runtime::Handle),
+}
+
+impl Executor {
+    /// Hands each task to `spawn`.
+    pub fn from_fn(spawn: impl Fn(Task) + Send + Sync + 'static) -> Self {
+        Self(Kind::Custom(Arc::new(spawn)))
+    }
+
+    /// Runs tasks, sockets and timers on a tokio runtime, which must have its I/O and time drivers on.
+    /// Tools that use tokio need this.
+    #[cfg(feature = "tokio")]
+    pub fn tokio(handle: tokio::runtime::Handle) -> Self {
+        Self(Kind::Tokio(handle))
+    }
+
+    /// Starts a task.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        match &self.0 {
+            Kind::Threads => threads::spawn(Box::pin(task)),
+            Kind::Custom(spawn) => spawn(Box::pin(task)),
+            #[cfg(feature = "tokio")]
+            Kind::Tokio(handle) => drop(handle.spawn(task)),
+        }
+    }
+
+    /// Ends at `deadline`.
+    pub fn sleep_until(&self, deadline: Instant) -> impl Future<Output = ()> + Send + Unpin + use<> {
+        let mut alarm = Alarm::new(self, deadline);
+        poll_fn(move |context| alarm.poll_until(context, deadline))
+    }
+
+    /// Runs a future on this thread. Never call it from inside a task of an async runtime.
+    pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+        futures_lite::future::block_on(future)
+    }
+}
+
+impl fmt::Debug for Executor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Executor").finish_non_exhaustive()
+    }
+}

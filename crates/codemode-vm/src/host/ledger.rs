@@ -1,0 +1,205 @@
+//! What a cell has used of the host: calls, held bytes and output. Every check here assumes a lying worker.
+
+use std::collections::VecDeque;
+
+use serde_json::value::RawValue;
+
+use crate::program::MAX_IMAGE_BYTES;
+use crate::wire::{self, Settled, ToWorker};
+use crate::{Call, ErrorCode, Failure, Limits, MAX_DEPTH, Output, Reply, Request, json_depth};
+
+/// What the host spends on a call or a reply besides its text.
+const OVERHEAD_BYTES: usize = 128;
+/// Replies are batched up to this size, so that a worker needs little room beside its heap.
+const BATCH_BYTES: usize = 256 << 10;
+
+/// Why a cell has to end.
+#[derive(Debug)]
+pub(super) enum Breach {
+    /// Any guest could have done this.
+    Limit(Failure),
+    /// Only a worker that is out of our control could have done this.
+    Protocol(&'static str),
+}
+
+#[derive(Debug)]
+pub(super) struct Ledger {
+    limits: Limits,
+    unqueued_method: Option<&'static str>,
+    calls_made: u32,
+    queued: VecDeque<Call>,
+    /// The call that was just made, if it skips the queue.
+    unqueued: Option<Call>,
+    in_flight: usize,
+    unsettled: usize,
+    replies: VecDeque<(Settled, String)>,
+    held_bytes: usize,
+    output_bytes: usize,
+    image_bytes: usize,
+}
+
+impl Ledger {
+    pub(super) fn new(limits: Limits, unqueued_method: Option<&'static str>) -> Self {
+        Self {
+            limits,
+            unqueued_method,
+            unqueued: None,
+            unsettled: 0,
+            calls_made: 0,
+            queued: VecDeque::new(),
+            in_flight: 0,
+            replies: VecDeque::new(),
+            held_bytes: 0,
+            output_bytes: "[".len(),
+            image_bytes: 0,
+        }
+    }
+
+    pub(super) fn calls_made(&self) -> u32 {
+        self.calls_made
+    }
+
+    pub(super) fn queued(&self) -> impl Iterator<Item = &Request> {
+        self.queued.iter().map(Call::request)
+    }
+
+    /// Whether a call is queued, in flight, or settled but not delivered.
+    pub(super) fn has_calls(&self) -> bool {
+        self.unsettled > 0 || self.has_replies()
+    }
+
+    pub(super) fn has_replies(&self) -> bool {
+        !self.replies.is_empty()
+    }
+
+    pub(super) fn queue(&mut self, request: Request) -> Result<(), Breach> {
+        if request.id != self.calls_made + 1 {
+            return Err(Breach::Protocol("it forged a call id"));
+        }
+        self.calls_made += 1;
+        let names: usize = request.target.iter().map(|name| name.len() + size_of::<String>()).sum();
+        let weight = OVERHEAD_BYTES + request.method.len() + names + request.input.get().len();
+        self.unsettled += 1;
+        match self.is_queued(&request) {
+            true => self.queued.push_back(Call { request, weight }),
+            false => self.unqueued = Some(Call { request, weight }),
+        }
+        if self.calls_made as usize > self.limits.total_calls {
+            let limit = self.limits.total_calls;
+            let message = format!("The cell passed maxToolCalls ({limit}). Split the work between cells.");
+            return Err(Breach::Limit(Failure::new(ErrorCode::CallLimitExceeded, message)));
+        }
+        self.hold(weight)
+    }
+
+    /// The next queued call, if there is room for it in flight.
+    pub(super) fn admit(&mut self) -> Option<Call> {
+        self.unqueued.take().or_else(|| {
+            let call = self.queued.pop_front_if(|_| self.in_flight < self.limits.pending_calls)?;
+            self.in_flight += 1;
+            Some(call)
+        })
+    }
+
+    fn is_queued(&self, request: &Request) -> bool {
+        self.unqueued_method != Some(&request.method)
+    }
+
+    pub(super) fn settle(&mut self, call: Call, reply: Reply) -> Result<(), Breach> {
+        self.unsettled = self.unsettled.saturating_sub(1);
+        self.in_flight = self.in_flight.saturating_sub(self.is_queued(&call.request).into());
+        self.held_bytes = self.held_bytes.saturating_sub(call.weight);
+        let (fulfilled, text) = reply_text(reply);
+        let bytes = text.len();
+        self.replies.push_back((Settled { id: call.request.id, fulfilled, bytes }, text));
+        self.hold(OVERHEAD_BYTES + bytes)
+    }
+
+    /// A `Wake` frame with the oldest replies.
+    pub(super) fn deliver(&mut self) -> Vec<u8> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while let Some((settled, text)) = self.replies.pop_front_if(|_| bytes < BATCH_BYTES) {
+            bytes += OVERHEAD_BYTES + text.len();
+            batch.push((settled, text));
+        }
+        self.held_bytes = self.held_bytes.saturating_sub(bytes);
+        let mut frame = Vec::with_capacity(bytes);
+        let head = ToWorker::Wake(batch.iter().map(|(settled, _)| *settled).collect());
+        wire::encode(&mut frame, &head, batch.iter().map(|(_, text)| text.as_bytes()));
+        frame
+    }
+
+    fn hold(&mut self, bytes: usize) -> Result<(), Breach> {
+        self.held_bytes += bytes;
+        if self.held_bytes > self.limits.memory_bytes {
+            return Err(Breach::Limit(Failure::out_of_memory(self.limits.memory_bytes)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn write(&mut self, output: Output) -> Result<Output, Breach> {
+        if let Output::Image { mime_type, data } = &output {
+            if !is_picture(mime_type, data) {
+                return Err(Breach::Protocol("it sent a picture that is none"));
+            }
+            self.image_bytes += data.trim_end_matches('=').len() * 3 / 4;
+            if self.image_bytes > MAX_IMAGE_BYTES {
+                return Err(Breach::Limit(Failure::too_many_pictures()));
+            }
+        }
+        let limit = self.limits.output_bytes;
+        self.output_bytes += match &output {
+            // Escaping makes text no shorter, so a flood is refused before it is copied.
+            Output::Text { text } if text.len() > limit => text.len(),
+            _ => serde_json::to_vec(&output).map_or(0, |json| json.len()) + ",".len(),
+        };
+        if self.output_bytes > limit {
+            let advice = "Write less, or keep large data with `results.save`.";
+            let message = format!("The cell's output passed maxOutputBytes ({limit}). {advice}");
+            return Err(Breach::Limit(Failure::new(ErrorCode::OutputLimitExceeded, message)));
+        }
+        Ok(output)
+    }
+
+    pub(super) fn value(&self, body: Vec<u8>) -> Result<Option<Box<RawValue>>, Breach> {
+        if body.is_empty() {
+            return Ok(None);
+        }
+        let (bytes, limit, value) = (body.len(), self.limits.output_bytes, json(body)?);
+        if bytes > limit {
+            let message = format!("The value is {bytes} bytes, over maxOutputBytes ({limit}). Return less of it.");
+            let failure = Failure::new(ErrorCode::OutputLimitExceeded, message);
+            return Err(Breach::Limit(Failure { oversized_value: Some(value), ..failure }));
+        }
+        Ok(Some(value))
+    }
+}
+
+pub(super) fn reply_text(reply: Reply) -> (bool, String) {
+    match reply {
+        Ok(json) => (true, json),
+        Err(rejection) => (false, serde_json::to_string(&rejection).unwrap_or_default()),
+    }
+}
+
+pub(super) fn text(body: Vec<u8>) -> Result<String, Breach> {
+    String::from_utf8(body).map_err(|_| Breach::Protocol("it sent text that is not UTF-8"))
+}
+
+/// JSON that is safe to embed anywhere: of bounded depth, and on one line.
+pub(super) fn json(body: Vec<u8>) -> Result<Box<RawValue>, Breach> {
+    Some(text(body)?)
+        .filter(|json| !json.contains('\n') && !json.contains('\r') && json_depth(json) <= MAX_DEPTH)
+        .and_then(|json| RawValue::from_string(json).ok())
+        .ok_or(Breach::Protocol("it sent a value that is malformed or too deep"))
+}
+
+pub(crate) fn is_picture(mime_type: &str, data: &str) -> bool {
+    let made_of = |text: &str, marks: &[u8]| {
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || marks.contains(&byte))
+    };
+    let digits = data.trim_end_matches('=');
+    mime_type.strip_prefix("image/").is_some_and(|kind| kind.len() <= 64 && made_of(kind, b"+-."))
+        && data.len() - digits.len() <= 2
+        && made_of(digits, b"+/")
+}

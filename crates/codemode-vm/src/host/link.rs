@@ -1,0 +1,105 @@
+//! The connection to one worker: frames both ways, and signals.
+
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use rustix::buffer::spare_capacity;
+use rustix::process::Signal;
+
+use super::template::Template;
+use crate::executor::{Direction, Socket};
+use crate::wire::{Decoder, FrameError, MAX_HEAD_BYTES, ToHost};
+use crate::{Executor, MAX_VALUE_BYTES, sys};
+
+/// Frames and reads in a row after which a flooding worker has to let other tasks run.
+const TURN: u32 = 64;
+
+/// Dropping it kills the worker.
+#[derive(Debug)]
+pub(super) struct Link {
+    socket: Socket,
+    process: sys::Process,
+    template: Arc<Template>,
+    decoder: Decoder,
+    unsent: Vec<u8>,
+    sent: usize,
+    streak: u32,
+}
+
+impl Link {
+    /// Waits for the worker's hello, which it sends before it has read anything, so it can be believed.
+    pub(super) async fn open(executor: &Executor, template: Arc<Template>, stream: UnixStream) -> io::Result<Self> {
+        let socket = Socket::new(executor, stream)?;
+        let (pid, handle) = poll_fn(|context| socket.poll(context, Direction::Read, sys::receive_number)).await?;
+        let process = sys::Process::new(pid, handle)?;
+        let decoder = Decoder::new(MAX_HEAD_BYTES, MAX_VALUE_BYTES);
+        Ok(Self { socket, process, template, decoder, unsent: Vec::new(), sent: 0, streak: 0 })
+    }
+
+    /// Whether the worker has yet to take some of the last frame.
+    pub(super) fn is_behind(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
+    /// Queues a frame. The sides take turns, so there is never more than one.
+    pub(super) fn send(&mut self, frame: Vec<u8>) {
+        (self.unsent, self.sent) = (frame, 0);
+    }
+
+    pub(super) fn poll_flush(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while let rest @ [_, ..] = &self.unsent[self.sent..] {
+            self.sent += ready!(self.socket.poll(context, Direction::Write, |socket| sys::send(socket, rest)))?;
+        }
+        self.send(Vec::new());
+        Poll::Ready(Ok(()))
+    }
+
+    /// The next frame, or `None` once the worker is gone.
+    pub(super) fn poll_frame(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<(ToHost, Vec<u8>)>, FrameError>> {
+        while self.streak < TURN {
+            self.streak += 1;
+            if let Some(frame) = self.decoder.next()? {
+                return Poll::Ready(Ok(Some(frame)));
+            }
+            let room = self.decoder.room();
+            let read = |socket: BorrowedFd<'_>| Ok(rustix::io::read(socket, spare_capacity(room))?);
+            match self.socket.poll(context, Direction::Read, read) {
+                Poll::Ready(Ok(0) | Err(_)) => return Poll::Ready(Ok(None)),
+                Poll::Ready(Ok(_)) => {}
+                Poll::Pending => {
+                    self.streak = 0;
+                    return Poll::Pending;
+                }
+            }
+        }
+        self.streak = 0;
+        context.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    pub(super) fn signal(&self, signal: Signal) {
+        self.process.signal(signal);
+    }
+
+    pub(super) fn processor_time(&self) -> Duration {
+        self.process.processor_time().unwrap_or_default()
+    }
+
+    pub(super) fn retire_template(&self) {
+        self.template.retire();
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}

@@ -1,0 +1,69 @@
+//! The operating system. What only Linux has stands in one module, and `portable` is its weaker twin.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod platform;
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+pub(crate) use platform::{CONFINED, Jail, Process, close_from, fill_random, own_handle, own_program};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage, recvmsg, sendmsg,
+};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// The stack on which a worker parses and runs.
+pub(crate) const STACK_BYTES: u64 = 16 << 20;
+
+/// Which step of the confinement failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{step} failed: {cause}")]
+pub(crate) struct ConfineError {
+    step: &'static str,
+    cause: io::Error,
+}
+
+fn step<T>(step: &'static str, result: Result<T, impl Into<io::Error>>) -> Result<T, ConfineError> {
+    result.map_err(|cause| ConfineError { step, cause: cause.into() })
+}
+
+/// Sets a resource limit for good, to `most` or to what the process was already held to.
+pub(crate) fn limit(resource: Resource, most: u64) -> rustix::io::Result<u64> {
+    let most = getrlimit(resource).maximum.map_or(most, |held_to| held_to.min(most));
+    setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) }).map(|()| most)
+}
+
+pub(crate) fn send(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+    Ok(rustix::net::send(socket, bytes, platform::SEND_FLAGS)?)
+}
+
+/// Sends a number, and a descriptor with it.
+pub(crate) fn send_number(socket: &UnixStream, number: u64, descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if descriptor.is_some() {
+        control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
+    }
+    let bytes = number.to_le_bytes();
+    rustix::io::retry_on_intr(|| sendmsg(socket, &[IoSlice::new(&bytes)], &mut control, platform::SEND_FLAGS))?;
+    Ok(())
+}
+
+/// Receives what [`send_number`] sent.
+pub(crate) fn receive_number(socket: BorrowedFd<'_>) -> io::Result<(u64, Option<OwnedFd>)> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut bytes = [0; 8];
+    let receive = || recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, platform::RECEIVE_FLAGS);
+    if rustix::io::retry_on_intr(receive)?.bytes < bytes.len() {
+        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the worker program ended before it was ready"));
+    }
+    let descriptor = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    Ok((u64::from_le_bytes(bytes), descriptor))
+}

@@ -1,0 +1,74 @@
+//! Other Unix systems: a process, a clock and a heap limit, but no filter.
+
+use std::io;
+use std::os::fd::{OwnedFd, RawFd};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::net::{RecvFlags, SendFlags};
+use rustix::process::{self, Pid, Resource, Signal};
+
+use super::{ConfineError, limit, step};
+
+pub(crate) const CONFINED: bool = false;
+pub(super) const SEND_FLAGS: SendFlags = SendFlags::empty();
+pub(super) const RECEIVE_FLAGS: RecvFlags = RecvFlags::empty();
+
+pub(crate) struct Jail;
+
+impl Jail {
+    pub(crate) fn prepare() -> Result<Self, ConfineError> {
+        step("turning core dumps off", limit(Resource::Core, 0)).map(|_| Self)
+    }
+
+    pub(crate) fn enter(&self, _memory_bytes: u64) -> Result<(), ConfineError> {
+        step("closing descriptors", close_from(1))
+    }
+}
+
+/// Closes every descriptor from `first` on. The caller must own none of them.
+pub(crate) fn close_from(first: RawFd) -> io::Result<()> {
+    let names: Vec<_> = std::fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name()).collect();
+    for descriptor in names.iter().filter_map(|name| name.to_str()?.parse().ok()).filter(|&open| open >= first) {
+        // SAFETY: `close` takes no pointer. It is called only by a template, before `main`, and by a fresh
+        // worker; neither goes back to code that holds one of the descriptors.
+        unsafe { libc::close(descriptor) };
+    }
+    Ok(())
+}
+
+pub(crate) fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub(crate) fn own_handle() -> Option<OwnedFd> {
+    None
+}
+
+pub(crate) fn fill_random(bytes: &mut [u8; 16]) -> io::Result<()> {
+    io::Read::read_exact(&mut std::fs::File::open("/dev/urandom")?, bytes)
+}
+
+#[derive(Debug)]
+pub(crate) struct Process {
+    pid: Pid,
+    group: Pid,
+}
+
+impl Process {
+    pub(crate) fn new(pid: u64, _handle: Option<OwnedFd>) -> io::Result<Self> {
+        let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData)?;
+        Ok(Self { pid, group: process::getpgid(Some(pid))? })
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        // With no pidfd, the template's group is what tells a worker from a process that has reused its id.
+        if process::getpgid(Some(self.pid)) == Ok(self.group) {
+            let _ = process::kill_process(self.pid, signal);
+        }
+    }
+
+    pub(crate) fn processor_time(&self) -> Option<Duration> {
+        None
+    }
+}

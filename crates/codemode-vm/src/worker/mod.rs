@@ -1,0 +1,36 @@
+//! The other side: the template, and the workers that it forks. Nothing here runs in the host.
+
+mod decode;
+mod encode;
+mod engine;
+mod guest;
+mod heap;
+mod port;
+mod report;
+mod source;
+mod syntax;
+#[cfg(test)]
+mod takeover;
+mod template;
+mod web;
+
+/// The one variable in a template's environment. Its value is the host's `TZ`.
+pub(crate) const MARKER: &str = "CODEMODE_TEMPLATE";
+/// What precedes the prelude. Host and worker must agree on their frames, which may change between versions.
+pub(crate) const VERSION_LINE: &str = concat!("codemode ", env!("CARGO_PKG_VERSION"), "\n");
+
+ctor::declarative::ctor! {
+    /// Runs before `main` in every program that links this crate, and returns only if that is not a template.
+    #[ctor(unsafe)]
+    fn become_template() {
+        if let Some(zone) = std::env::var_os(MARKER) {
+            template::serve(&zone);
+        }
+    }
+}
+
+/// Ends the process without freeing the engine or running the embedder's exit handlers.
+fn exit() -> ! {
+    // SAFETY: `_exit` has no preconditions and does not return.
+    unsafe { libc::_exit(0) }
+}

@@ -1,0 +1,97 @@
+//! The template's whole life: make a ready engine, then fork it once for each request.
+
+use std::convert::Infallible;
+use std::error::Error;
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::io::Read;
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rquickjs::{Context, Runtime};
+use rustix::process::{self, Resource, Signal};
+
+use super::engine::Engine;
+use super::{VERSION_LINE, exit, heap, port};
+use crate::Failure;
+use crate::sys::{self, Jail};
+
+unsafe extern "C" {
+    safe fn tzset();
+}
+
+pub(super) fn serve(zone: &OsStr) -> ! {
+    // SAFETY: the host made descriptor 0 a socket. This function does not return, so it is never closed twice.
+    let socket = unsafe { UnixStream::from_raw_fd(0) };
+    let Err(cause) = run(&socket, zone);
+    // Each request gets a worker that says what is wrong.
+    fork_workers(&socket, |_| refuse(&cause))
+}
+
+/// Waits for the host's frame, which it does not look at, so that the answer is not lost to a broken pipe.
+fn refuse(cause: &dyn Display) {
+    port::receive();
+    port::fail(Failure::unavailable(cause));
+}
+
+fn run(mut socket: &UnixStream, zone: &OsStr) -> Result<Infallible, Box<dyn Error>> {
+    let mut greeting = String::new();
+    let (length, _) = sys::receive_number(socket.as_fd())?;
+    (&mut socket).take(length).read_to_string(&mut greeting)?;
+    let prelude = greeting.strip_prefix(VERSION_LINE).ok_or("the worker program is of another version")?;
+    sys::close_from(3)?;
+    load_time_zone(zone);
+    let stack_bytes = sys::limit(Resource::Stack, sys::STACK_BYTES)?;
+    let runtime = Runtime::new_with_alloc(heap::Counting)?;
+    // The engine checks its depth between calls only, so it is given half of what there is.
+    runtime.set_max_stack_size(stack_bytes as usize / 2);
+    Engine::watch(&runtime);
+    Context::full(&runtime)?.with(|ctx| {
+        let engine = Engine::new(ctx, prelude)?;
+        let jail = Jail::prepare()?;
+        fork_workers(socket, |memory_bytes| {
+            #[cfg(test)]
+            super::takeover::perhaps_skip_filter(&jail, memory_bytes);
+            if let Err(cause) = jail.enter(memory_bytes) {
+                refuse(&cause);
+            }
+            engine.run(memory_bytes as usize);
+        })
+    })
+}
+
+/// A worker cannot open the zone's file.
+fn load_time_zone(zone: &OsStr) {
+    if !zone.is_empty() {
+        // SAFETY: the environment may change only while no other thread reads it, and a template has one thread.
+        unsafe { std::env::set_var("TZ", zone) };
+    }
+    tzset();
+}
+
+/// Serves requests until the host is gone, and then ends this process and its workers.
+fn fork_workers(socket: &UnixStream, work: impl Fn(u64)) -> ! {
+    // SAFETY: ignoring a signal installs no code. With this disposition the kernel reaps the workers.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+    while let Ok((memory_bytes, Some(theirs))) = sys::receive_number(socket.as_fd()) {
+        // SAFETY: the child may use the allocator and the engine because this process has one thread, so no lock
+        // is held. If the fork fails, dropping the socket tells the host.
+        if unsafe { libc::fork() } == 0 {
+            if greet(socket, theirs).is_ok() {
+                work(memory_bytes);
+            }
+            exit();
+        }
+    }
+    if process::getpgrp() == process::getpid() {
+        let _ = process::kill_current_process_group(Signal::KILL);
+    }
+    exit()
+}
+
+/// Puts the worker's own socket in place of the template's, and gives the host the means to kill it.
+fn greet(socket: &UnixStream, own: OwnedFd) -> std::io::Result<()> {
+    rustix::stdio::dup2_stdin(own)?;
+    let pid = process::getpid().as_raw_pid() as u64;
+    sys::send_number(socket, pid, sys::own_handle().as_ref().map(AsFd::as_fd))
+}

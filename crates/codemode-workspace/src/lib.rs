@@ -1,0 +1,53 @@
+//! The built-in core tools, written as any plugin would be: `read`, `ls` and `grep` inside one folder, and an
+//! opt-in shell.
+//!
+//! A [`Workspace`] is the folder. No path leaves it, by symlink either; the shell only starts there.
+//!
+//! ```
+//! let plugin = codemode_workspace::Workspace::open(".")?.plugin();
+//! let names: Vec<_> = plugin.tools.iter().map(|tool| tool.definition().name.as_str()).collect();
+//! assert_eq!(names, ["read", "ls", "grep"]);
+//! # Ok::<(), std::io::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod folder;
+mod grep;
+mod ls;
+mod read;
+mod shell;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use codemode_namespaces::Plugin;
+
+use crate::folder::Folder;
+
+/// A folder that cells may read.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Workspace {
+    folder: Arc<Folder>,
+    shell: bool,
+}
+
+impl Workspace {
+    /// Opens the folder.
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        Ok(Self { folder: Arc::new(Folder::open(path.as_ref())?), shell: false })
+    }
+
+    /// Adds the tool `exec`, a shell that can do whatever this process's user can.
+    pub fn with_shell(self, shell: bool) -> Self {
+        Self { shell, ..self }
+    }
+
+    /// The tools, as the plugin `core`.
+    pub fn plugin(&self) -> Plugin {
+        let folder = || self.folder.clone();
+        let plugin = Plugin::new("core").tool(read::tool(folder())).tool(ls::tool(folder())).tool(grep::tool(folder()));
+        if self.shell { plugin.tool(shell::tool(folder())) } else { plugin }
+    }
+}
