@@ -49,3 +49,9 @@ pub use program::{Limits, MAX_DEPTH, MAX_SOURCE_BYTES, MAX_VALUE_BYTES, Program,
 
 /// Whether workers on this system run under a system call filter.
 pub const CONFINED: bool = sys::CONFINED;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

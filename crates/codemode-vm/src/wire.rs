@@ -142,3 +142,51 @@ impl Decoder {
         Ok(Some((head, body.to_vec())))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn feed(bytes: &[u8], step: usize, max_body: usize) -> Result<Vec<(ToHost, Vec<u8>)>, FrameError> {
+        let (mut decoder, mut frames) = (Decoder::new(MAX_HEAD_BYTES, max_body), Vec::new());
+        for chunk in bytes.chunks(step) {
+            let room = decoder.room();
+            assert!(room.capacity() <= 2 * (MAX_HEAD_BYTES + max_body + step + READ_BYTES));
+            room.extend(chunk);
+            while let Some(frame) = decoder.next()? {
+                frames.push(frame);
+            }
+        }
+        Ok(frames)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn frames_survive_any_chunking(
+            sent in prop::collection::vec((".{0,20}", prop::collection::vec(any::<u8>(), 0..5000)), 0..6),
+            step in 1..7000_usize,
+        ) {
+            let sent: Vec<_> = sent.into_iter().map(|(mime_type, body)| (ToHost::Image { mime_type }, body)).collect();
+            let mut bytes = Vec::new();
+            sent.iter().for_each(|(head, body)| encode(&mut bytes, head, [body.as_slice()]));
+            prop_assert_eq!(feed(&bytes, step, 5000), Ok(sent));
+        }
+
+        #[test]
+        fn a_damaged_stream_gives_the_same_in_any_chunking(at in 0..60_usize, byte: u8, step in 1..40_usize) {
+            let mut bytes = Vec::new();
+            (0..3).for_each(|_| encode(&mut bytes, &ToHost::Text, [&b"abcdefgh"[..]]));
+            bytes[at] = byte;
+            prop_assert_eq!(feed(&bytes, step, 64), feed(&bytes, bytes.len(), 64));
+        }
+    }
+
+    #[test]
+    fn a_length_past_the_limit_is_refused_from_the_header_alone() {
+        assert_eq!(feed(&[6, 0, 0, 0, 65, 0, 0, 0], 8, 64), Err(FrameError::TooLarge));
+    }
+}

@@ -302,3 +302,7 @@ impl Rest {
         self.next_timer_ms.map(|delay| now + Duration::from_millis(delay.into()))
     }
 }
+
+#[cfg(test)]
+#[path = "life_tests.rs"]
+mod tests;

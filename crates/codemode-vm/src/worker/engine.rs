@@ -82,7 +82,7 @@ impl<'js> Engine<'js> {
         let (ToWorker::Start { syntax, setup_bytes }, body) = port::receive() else { exit() };
         let (setup, source) = body.split_at(setup_bytes);
         let source = String::from_utf8_lossy(source);
-        #[cfg(test)]
+        #[cfg(all(test, target_os = "linux"))]
         super::takeover::perhaps(&source);
 
         if let Err(error) = self.set_up(setup).catch(&self.ctx) {

@@ -9,7 +9,7 @@ mod port;
 mod report;
 mod source;
 mod syntax;
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod takeover;
 mod template;
 mod web;

@@ -50,8 +50,8 @@ fn run(mut socket: &UnixStream, zone: &OsStr) -> Result<Infallible, Box<dyn Erro
         let engine = Engine::new(ctx, prelude)?;
         let jail = Jail::prepare()?;
         fork_workers(socket, |memory_bytes| {
-            #[cfg(test)]
-            super::takeover::perhaps_skip_filter(&jail, memory_bytes);
+            #[cfg(all(test, target_os = "linux"))]
+            super::takeover::perhaps_skip_filter(&jail, &engine, memory_bytes);
             if let Err(cause) = jail.enter(memory_bytes) {
                 refuse(&cause);
             }

@@ -1,0 +1,173 @@
+//! A host with known tools.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
+
+use codemode::{
+    Builder, Cancellation, CellResult, CodeMode, Config, FnTool, Invocation, Json, Plugin, Run, RunOptions,
+    ServerTools, Tool, ToolDefinition, ToolError, ToolOutput, tool_fn,
+};
+use codemode_fixtures::PATIENCE;
+use futures_channel::oneshot;
+use serde_json::{Value, json};
+
+pub(crate) struct Lab {
+    pub codemode: CodeMode,
+    pub run: Run,
+    held: Mutex<Receiver<Held>>,
+    ran: Arc<Mutex<Vec<String>>>,
+}
+
+/// A call to `hold` that has started. It answers when it is released.
+pub(crate) struct Held {
+    pub input: Value,
+    pub cancellation: Cancellation,
+    reply: oneshot::Sender<Value>,
+}
+
+impl Held {
+    pub(crate) fn release(self, value: Value) {
+        self.reply.send(value).unwrap();
+    }
+
+    pub(crate) fn await_cancellation(&self) {
+        codemode_fixtures::eventually("the call is cancelled", || self.cancellation.is_cancelled());
+    }
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct Order {
+    id: String,
+    paid: bool,
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Blob {
+    bytes: usize,
+}
+
+pub(crate) fn echo(name: &str) -> FnTool {
+    FnTool::new(ToolDefinition::new(name, "Gives its input back."), |input, _| async { Ok(ToolOutput::json(input)) })
+}
+
+fn plugin(held: Sender<Held>, ran: Arc<Mutex<Vec<String>>>) -> Plugin {
+    let hold = FnTool::new(ToolDefinition::new("hold", "Answers when released."), move |input, context| {
+        let (reply, answer) = oneshot::channel();
+        let _ = held.send(Held { input: input.parse().unwrap(), cancellation: context.cancellation, reply });
+        async { Ok(ToolOutput::json(answer.await?)) }
+    });
+    let record = |name: &'static str| {
+        let ran = ran.clone();
+        FnTool::new(ToolDefinition::new(name, "Has an effect."), move |input, _| {
+            ran.lock().unwrap().push(format!("{name} {input}"));
+            async { Ok(ToolOutput::text("done")) }
+        })
+    };
+    let orders =
+        |(), _| async { Ok(vec![Order { id: "a".into(), paid: false }, Order { id: "b".into(), paid: true }]) };
+    Plugin::new("lab")
+        .tool(echo("echo").replay_safe())
+        .tool(hold.replay_safe())
+        .tool(record("write"))
+        .tool(record("secret"))
+        .tool(tool_fn("list_orders", "List the orders. PROSE", orders))
+        .tool(tool_fn("blob", "Gives a long string.", |Blob { bytes }, _| async move { Ok("x".repeat(bytes)) }))
+        .tool(tool_fn("fail", "Always fails.", |(), _| async { Err::<(), _>(ToolError::new("out of paper")) }))
+}
+
+pub(crate) fn server(tools: impl IntoIterator<Item = FnTool>) -> ServerTools {
+    let mut server = ServerTools::default();
+    server.tools = tools.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect();
+    server
+}
+
+impl Lab {
+    pub(crate) fn new() -> Self {
+        Self::limited(json!({}))
+    }
+
+    /// With these keys of `tools.codeMode`.
+    pub(crate) fn limited(limits: Value) -> Self {
+        Self::with(json!({ "codeMode": limits }), |builder| builder)
+    }
+
+    /// With these keys of `tools`; code mode is on unless they say otherwise.
+    pub(crate) fn with(tools: Value, adjust: impl FnOnce(Builder) -> Builder) -> Self {
+        let config = Config::from_value(json!({ "tools": tools })).unwrap().with_code_mode_by_default();
+        let ((sender, held), ran) = (channel(), Arc::<Mutex<_>>::default());
+        let codemode =
+            adjust(CodeMode::builder().config(config).plugin(plugin(sender, Arc::clone(&ran)))).build().unwrap();
+        Self { run: codemode.run(RunOptions::new()).unwrap(), codemode, held: Mutex::new(held), ran }
+    }
+
+    pub(crate) fn call(&self, name: &str, arguments: Value) -> Value {
+        let output = self.run.call_blocking(Invocation::new(name, arguments)).into_output();
+        output.details.as_ref().map_or_else(|| output.to_text().into(), |details| details.parse().unwrap())
+    }
+
+    pub(crate) fn exec(&self, code: &str) -> Value {
+        as_json(&self.run.exec_blocking(code))
+    }
+
+    #[track_caller]
+    pub(crate) fn wait(&self, waiting: &Value) -> Value {
+        assert_eq!(waiting["status"], "waiting", "{waiting}");
+        self.call("wait", json!({ "runId": waiting["runId"] }))
+    }
+
+    pub(crate) fn settle(&self, mut result: Value) -> Value {
+        while result["status"] == "waiting" {
+            result = self.wait(&result);
+        }
+        result
+    }
+
+    #[track_caller]
+    pub(crate) fn value(&self, code: &str) -> Value {
+        let mut result = self.settle(self.exec(code));
+        assert_eq!(result["status"], "completed", "{code}: {result}");
+        result["value"].take()
+    }
+
+    /// The message of the error that an expression throws inside a cell.
+    #[track_caller]
+    pub(crate) fn thrown(&self, expression: &str) -> String {
+        let caught = self.value(&format!(
+            "try {{ return [await ({expression})] }} catch (e) {{ return e instanceof Error && e.message }}"
+        ));
+        caught.as_str().unwrap_or_else(|| panic!("{expression} gave {caught}")).into()
+    }
+
+    /// The next call to `hold`.
+    pub(crate) fn held(&self) -> Held {
+        self.held.lock().unwrap().recv_timeout(PATIENCE).unwrap()
+    }
+
+    pub(crate) fn holds_nothing(&self) -> bool {
+        self.held.lock().unwrap().try_recv().is_err()
+    }
+
+    /// The calls to `write` and `secret` so far.
+    pub(crate) fn ran(&self) -> Vec<String> {
+        self.ran.lock().unwrap().clone()
+    }
+}
+
+pub(crate) fn as_json(result: &CellResult) -> Value {
+    Json::new(result).unwrap().parse().unwrap()
+}
+
+/// Asserts a failure with this code, where `""` is the guest's own, and gives its message.
+#[track_caller]
+pub(crate) fn failure(result: &Value, code: &str) -> String {
+    assert_eq!(
+        (result["status"].as_str(), result["code"].as_str().unwrap_or_default()),
+        (Some("failed"), code),
+        "{result}"
+    );
+    result["error"].as_str().unwrap().into()
+}
+
+pub(crate) fn texts(result: &Value) -> Vec<&str> {
+    result["output"].as_array().into_iter().flatten().filter_map(|item| item["text"].as_str()).collect()
+}

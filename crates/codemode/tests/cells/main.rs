@@ -1,0 +1,14 @@
+//! Code mode through its public API, with real workers.
+
+mod calls;
+mod catalog;
+mod embedding;
+mod lab;
+mod limits;
+#[cfg(target_os = "linux")]
+mod lying;
+mod namespaces;
+mod source;
+mod surface;
+mod suspension;
+mod values;
