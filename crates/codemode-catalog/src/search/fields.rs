@@ -23,12 +23,12 @@ pub(super) const FIELDS: [Field; 6] =
 impl Field {
     pub(super) fn weight(self) -> f32 {
         match self {
-            Self::Name => super::t("WN", 2.0),
+            Self::Name => 2.0,
             Self::Owner => 1.0,
-            Self::Description => super::t("WD", 1.0),
-            Self::ParameterName => super::t("WP", 0.7),
-            Self::ParameterText => super::t("WT", 0.4),
-            Self::Choice => super::t("WC", 0.7),
+            Self::Description => 1.0,
+            Self::ParameterName => 0.7,
+            Self::ParameterText => 0.4,
+            Self::Choice => 0.7,
         }
     }
 }

@@ -12,9 +12,12 @@ use words::Splitter;
 use crate::Entry;
 
 const MAX_QUERY_BYTES: usize = 4096;
-pub(crate) fn t(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// BM25's usual constants: how soon repeats stop counting, and how much a long field is discounted.
+const SATURATION: f32 = 1.2;
+const LENGTH_DISCOUNT: f32 = 0.75;
+/// What a pair of neighbours counts, and a word of which the query has only the beginning, beside a whole word.
+const PAIR_WEIGHT: f32 = 0.3;
+const PREFIX_WEIGHT: f32 = 0.3;
 
 #[derive(Debug)]
 pub(crate) struct Index {
@@ -56,12 +59,11 @@ impl Index {
                 documents.iter().map(|document| length(&document[field as usize])).filter(|&length| length > 0.0);
             lengths.clone().sum::<f32>() / lengths.count().max(1) as f32
         });
-        let (k1, b, pw) = (t("K1", 1.2), t("B", 0.75), t("PW", 0.3));
-        let weights = FIELDS.map(Field::weight);
         let mut postings = HashMap::<Term, Vec<(u32, f32)>>::new();
         for (tool, document) in (0..).zip(&documents) {
             for (field, phrases) in document.iter().enumerate() {
-                let weight = weights[field] / (1.0 - b + b * length(phrases) / usual[field]);
+                let weight =
+                    FIELDS[field].weight() / (1.0 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * length(phrases) / usual[field]);
                 for term in phrases.iter().flat_map(|phrase| terms(phrase)) {
                     let tools = postings.entry(term).or_default();
                     match tools.last_mut() {
@@ -73,8 +75,9 @@ impl Index {
         }
         for ((_, second), tools) in &mut postings {
             let (all, holders) = (documents.len() as f32, tools.len() as f32);
-            let rarity = (1.0 + (all - holders + 0.5) / (holders + 0.5)).ln() * if second.is_some() { pw } else { 1.0 };
-            tools.iter_mut().for_each(|(_, frequency)| *frequency = rarity * *frequency / (k1 + *frequency));
+            let rarity =
+                (1.0 + (all - holders + 0.5) / (holders + 0.5)).ln() * if second.is_some() { PAIR_WEIGHT } else { 1.0 };
+            tools.iter_mut().for_each(|(_, frequency)| *frequency = rarity * *frequency / (SATURATION + *frequency));
             tools.shrink_to_fit();
         }
         let names = documents.into_iter().map(|mut document| document[Field::Name as usize].swap_remove(0)).collect();
@@ -90,13 +93,12 @@ impl Index {
         wanted: impl Fn(usize) -> bool,
     ) -> Vec<usize> {
         let (mut phrase, mut asked) = (Vec::new(), Vec::new());
-        let (prefix, nb) = (t("PRE", 0.3), t("NB", 0.0));
         Splitter::new().split(&query[..query.floor_char_boundary(MAX_QUERY_BYTES)], |word| {
             phrase.push(self.words.get(word).copied().unwrap_or(u32::MAX));
             if word.len() >= 3 && !word.starts_with(char::is_numeric) {
                 let later = self.words.range::<str, _>((Bound::Excluded(word), Bound::Unbounded));
                 let longer = later.take_while(|(known, _)| known.starts_with(word)).take(8);
-                asked.extend(longer.map(|(_, &number)| ((number, None), prefix)));
+                asked.extend(longer.map(|(_, &number)| ((number, None), PREFIX_WEIGHT)));
             }
         });
         asked.extend(terms(&phrase).map(|term| (term, 1.0)));
@@ -112,11 +114,8 @@ impl Index {
         exact.into_iter().for_each(|tool| scores[tool] = f32::INFINITY);
         let mut found: Vec<_> =
             scores.into_iter().enumerate().filter(|&(tool, score)| score > 0.0 && wanted(tool)).collect();
-        for (tool, score) in &mut found {
-            let name = &self.names[*tool];
-            let covered = name.iter().filter(|word| phrase.contains(word)).count() as f32 / name.len().max(1) as f32;
-            *score *= if *name == phrase { 100.0 } else { 1.0 + nb * covered };
-        }
+        // A query that is a tool's whole name means that tool.
+        found.iter_mut().filter(|(tool, _)| self.names[*tool] == phrase).for_each(|(_, score)| *score *= 100.0);
         let best_first = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
         if found.len() > limit {
             found.select_nth_unstable_by(limit, best_first);

@@ -5,6 +5,7 @@ use std::os::fd::{OwnedFd, RawFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rustix::mm::{Advice, madvise};
 use rustix::net::{RecvFlags, SendFlags};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Signal};
 use seccompiler::{
@@ -149,4 +150,16 @@ impl Process {
         };
         read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
+}
+
+/// Asks for 2 MiB pages, each of which takes one fault in place of 512.
+pub(crate) fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    // SAFETY: this advice changes no memory's contents, and the kernel checks the range.
+    let _ = unsafe { madvise(start.cast(), bytes, Advice::LinuxHugepage) };
+}
+
+/// Takes in one call the faults that writing to each page of a range would.
+pub(crate) fn prefault(start: *mut u8, bytes: usize) {
+    // SAFETY: this advice changes no memory's contents, and the kernel checks the range.
+    let _ = unsafe { madvise(start.cast(), bytes, Advice::LinuxPopulateWrite) };
 }

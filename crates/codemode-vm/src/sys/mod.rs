@@ -9,7 +9,9 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-pub(crate) use platform::{CONFINED, Jail, Process, close_from, fill_random, own_handle, own_program};
+pub(crate) use platform::{
+    CONFINED, Jail, Process, advise_huge_pages, close_from, fill_random, own_handle, own_program, prefault,
+};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage, recvmsg, sendmsg,
 };

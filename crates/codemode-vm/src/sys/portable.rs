@@ -49,6 +49,10 @@ pub(crate) fn fill_random(bytes: &mut [u8; 16]) -> io::Result<()> {
     io::Read::read_exact(&mut std::fs::File::open("/dev/urandom")?, bytes)
 }
 
+pub(crate) fn advise_huge_pages(_start: *mut u8, _bytes: usize) {}
+
+pub(crate) fn prefault(_start: *mut u8, _bytes: usize) {}
+
 #[derive(Debug)]
 pub(crate) struct Process {
     pid: Pid,

@@ -10,18 +10,30 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 const CACHED_KEYS: usize = 64;
 
+/// For what comes from the host.
 pub(super) fn decode<'js>(ctx: &Ctx<'js>, json: &[u8]) -> rquickjs::Result<Value<'js>> {
-    let builder = Builder { ctx, keys: RefCell::new([("", qjs::JS_ATOM_NULL); CACHED_KEYS]) };
-    let built = str::from_utf8(json).map_err(Error::custom).and_then(|json| {
+    build(ctx, json, MAX_SAFE_INTEGER)
+        .map_err(|error| Exception::throw_message(ctx, &format!("The result cannot be read: {error}")))
+}
+
+/// As `JSON.parse` would, or `None` for whatever only the engine can judge.
+pub(super) fn parse<'js>(ctx: &Ctx<'js>, json: &[u8]) -> Option<Value<'js>> {
+    build(ctx, json, u64::MAX).ok()
+}
+
+fn build<'js>(ctx: &Ctx<'js>, json: &[u8], largest_number: u64) -> serde_json::Result<Value<'js>> {
+    let builder = Builder { ctx, largest_number, keys: RefCell::new([("", qjs::JS_ATOM_NULL); CACHED_KEYS]) };
+    str::from_utf8(json).map_err(Error::custom).and_then(|json| {
         let mut reader = serde_json::Deserializer::from_str(json);
         let value = builder.deserialize(&mut reader)?;
         reader.end().map(|()| value)
-    });
-    built.map_err(|error| Exception::throw_message(ctx, &format!("The result cannot be read: {error}")))
+    })
 }
 
 struct Builder<'a, 'js, 'de> {
     ctx: &'a Ctx<'js>,
+    /// An integer of a greater magnitude becomes a `BigInt`.
+    largest_number: u64,
     /// Rows repeat their keys, and finding an atom costs more than comparing a key. Each atom here is owned.
     keys: RefCell<[(&'de str, qjs::JSAtom); CACHED_KEYS]>,
 }
@@ -106,14 +118,14 @@ impl<'js, 'de> Visitor<'de> for &Builder<'_, 'js, 'de> {
     }
 
     fn visit_u64<E: Error>(self, value: u64) -> Result<Value<'js>, E> {
-        if value <= MAX_SAFE_INTEGER {
+        if value <= self.largest_number {
             return self.visit_f64(value as f64);
         }
         BigInt::from_u64(self.ctx.clone(), value).map(BigInt::into_value).map_err(E::custom)
     }
 
     fn visit_i64<E: Error>(self, value: i64) -> Result<Value<'js>, E> {
-        if value.unsigned_abs() <= MAX_SAFE_INTEGER {
+        if value.unsigned_abs() <= self.largest_number {
             return self.visit_f64(value as f64);
         }
         BigInt::from_i64(self.ctx.clone(), value).map(BigInt::into_value).map_err(E::custom)

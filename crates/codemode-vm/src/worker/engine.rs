@@ -12,7 +12,7 @@ use rquickjs::{CatchResultExt, Ctx, Function, Object, Persistent, Promise, Resul
 use super::decode::decode;
 use super::guest::Guest;
 use super::source::{self, Origins};
-use super::{exit, heap, port, report, web};
+use super::{blocks, exit, heap, json, port, report, web};
 use crate::wire::{Settled, ToHost, ToWorker};
 use crate::{ErrorCode, Failure};
 
@@ -53,14 +53,14 @@ impl<'js> Engine<'js> {
     }
 
     pub(super) fn new(ctx: Ctx<'js>, prelude: &str) -> std::result::Result<Self, String> {
-        let guest: &Guest<'js> = Box::leak(Box::default());
+        let guest: &'js Guest<'js> = Box::leak(Box::default());
         let script = |source: &str| {
             let mut options = EvalOptions::default();
             options.filename = Some("<runtime>".into());
             ctx.eval_with_options::<Function<'js>, _>(source, options)
         };
         let install = || {
-            guest.set_encoder(script(include_str!("../js/simplify.js"))?.call(())?)?;
+            json::speed_up(&ctx, guest.set_encoder(script(include_str!("../js/simplify.js"))?.call(())?)?)?;
             let host: Object<'js> = script(include_str!("../js/globals.js"))?.call((guest.natives(&ctx)?,))?;
             for source in [include_str!("../js/clone.js"), include_str!("../js/web.js")] {
                 script(source)?.call::<_, ()>((host.clone(), web::natives(&ctx)?))?;
@@ -79,6 +79,7 @@ impl<'js> Engine<'js> {
         heap::set_limit(memory_bytes);
         heap::pace_collector(&self.ctx);
         CONTEXT.set(Some(self.ctx.as_raw()));
+        blocks::prefault();
         let (ToWorker::Start { syntax, setup_bytes }, body) = port::receive() else { exit() };
         let (setup, source) = body.split_at(setup_bytes);
         let source = String::from_utf8_lossy(source);

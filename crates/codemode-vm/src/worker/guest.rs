@@ -64,10 +64,9 @@ impl<'js> Guest<'js> {
         Ok(natives)
     }
 
-    pub(super) fn set_encoder(&self, simplify: Function<'js>) -> Result<()> {
+    pub(super) fn set_encoder(&self, simplify: Function<'js>) -> Result<&Encoder<'js>> {
         let encoder = Encoder::new(simplify)?;
-        self.encoder.get_or_init(|| encoder);
-        Ok(())
+        Ok(self.encoder.get_or_init(|| encoder))
     }
 
     pub(super) fn calls_made(&self) -> u32 {
@@ -75,8 +74,7 @@ impl<'js> Guest<'js> {
     }
 
     pub(super) fn encode(&self, value: Value<'js>) -> std::result::Result<Vec<u8>, EncodeError> {
-        let json = self.encoder.get().ok_or(rquickjs::Error::Unknown)?.encode(value)?;
-        if json.len() > MAX_VALUE_BYTES { Err(EncodeError::TooLarge) } else { Ok(json) }
+        self.encoder.get().ok_or(rquickjs::Error::Unknown)?.encode(value)
     }
 
     /// Encodes the cell's value or an item of its output. One that is too large ends the cell.

@@ -3,10 +3,10 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rquickjs::allocator::{Allocator, RustAllocator};
+use rquickjs::allocator::Allocator;
 use rquickjs::{Ctx, qjs};
 
-use super::port;
+use super::{blocks, port};
 use crate::Failure;
 
 /// How much garbage in cycles may pile up between two collections, unless the limit is nearer.
@@ -19,6 +19,10 @@ static THRESHOLD: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) fn used() -> usize {
     USED.load(Relaxed)
+}
+
+pub(super) fn limit() -> usize {
+    LIMIT.load(Relaxed)
 }
 
 pub(super) fn set_limit(bytes: usize) {
@@ -51,28 +55,31 @@ impl Counting {
         if block.is_null() {
             port::fail(Failure::out_of_memory(limit));
         }
-        // SAFETY: `block` is not null and came from `RustAllocator`, as every caller's `allocate` does.
-        USED.store(others + unsafe { RustAllocator::usable_size(block) }, Relaxed);
+        // SAFETY: `block` is not null, and every caller's `allocate` gives a block of the module `blocks`.
+        USED.store(others + unsafe { blocks::size(block) }, Relaxed);
         block
     }
 }
 
-// SAFETY: every block is `RustAllocator`'s, unchanged, so it is as large and as aligned as the trait demands.
+// SAFETY: `blocks` gives blocks of at least the size asked for, aligned to 8, and `blocks::size` is their true size.
 unsafe impl Allocator for Counting {
     fn alloc(&mut self, size: usize) -> *mut u8 {
-        Self::grow(0, size, || RustAllocator.alloc(size))
+        Self::grow(0, size, || blocks::allocate(size))
     }
 
     fn calloc(&mut self, count: usize, size: usize) -> *mut u8 {
-        let total = count.saturating_mul(size).max(1);
-        Self::grow(0, total, || RustAllocator.calloc(1, total))
+        let total = count.saturating_mul(size);
+        let block = self.alloc(total);
+        // SAFETY: `alloc` returns a block of at least `total` bytes, or does not return.
+        unsafe { block.write_bytes(0, total) };
+        block
     }
 
     unsafe fn dealloc(&mut self, block: *mut u8) {
-        // SAFETY: the caller passes a live block of this allocator, and so of `RustAllocator`.
+        // SAFETY: the caller passes a live block of this allocator, and does not use it again.
         unsafe {
-            USED.store(used() - RustAllocator::usable_size(block), Relaxed);
-            RustAllocator.dealloc(block);
+            USED.store(used() - blocks::size(block), Relaxed);
+            blocks::free(block);
         }
     }
 
@@ -80,12 +87,12 @@ unsafe impl Allocator for Counting {
         if block.is_null() {
             return self.alloc(size);
         }
-        // SAFETY: the caller passes a live block of this allocator, and so of `RustAllocator`.
-        unsafe { Self::grow(RustAllocator::usable_size(block), size, || RustAllocator.realloc(block, size)) }
+        // SAFETY: the caller passes a live block of this allocator, and uses only the new one from here on.
+        unsafe { Self::grow(blocks::size(block), size, || blocks::resize(block, size)) }
     }
 
     unsafe fn usable_size(block: *mut u8) -> usize {
-        // SAFETY: the caller passes a live block of this allocator, and so of `RustAllocator`.
-        unsafe { RustAllocator::usable_size(block) }
+        // SAFETY: the caller passes a live block of this allocator.
+        unsafe { blocks::size(block) }
     }
 }

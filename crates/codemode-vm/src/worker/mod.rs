@@ -1,10 +1,12 @@
 //! The other side: the template, and the workers that it forks. Nothing here runs in the host.
 
+mod blocks;
 mod decode;
 mod encode;
 mod engine;
 mod guest;
 mod heap;
+mod json;
 mod port;
 mod report;
 mod source;

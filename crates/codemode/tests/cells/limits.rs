@@ -48,6 +48,7 @@ fn the_heap_limit_cannot_be_caught_or_imitated() {
     for filling in [
         "for (let a; ; ) a = [a]",
         "new ArrayBuffer(1e9)",
+        "JSON.stringify(Array(2 ** 32 - 1))",
         "for (;;) setTimeout(() => {}, 1e6)",
         "for (;;) Promise.reject()",
         "for (const all = []; ; ) all.push(new TextEncoder().encode('x'.repeat(1e5)))",

@@ -191,3 +191,23 @@ fn saved_results_last_between_cells_and_the_least_used_gives_way() {
         const kept = []; for (const id of ids) kept.push(await results.load(id).then(() => true, () => false)); return kept";
     assert_eq!(Lab::limited(json!({ "timeoutMs": 60_000 })).value(code), json!([true, false, true, true, true]));
 }
+
+#[test]
+fn the_quick_json_functions_agree_with_the_engines_own() {
+    // A second argument sends a call to the engine.
+    let code = r#"const outcome = attempt => { try { return attempt() } catch (error) { return error.name } };
+        const cycle = { a: [] }; cycle.a.push(cycle);
+        const key = { toJSON: key => key }, deep = Array(150).fill().reduce(inner => [inner, key], 0);
+        const values = [undefined, () => 1, Symbol(), -0, 1e21, 0.1, NaN, 5n, "\ud800\u2028\x7f\0é😀", [undefined, , key], cycle, deep,
+          { "\udc00": 1, b: undefined, 2: key, [Symbol()]: 1 }, new Map([[1, 2]]), new Error("e"), Object("s"), Object(1n), new Date(0), Uint8Array.of(1),
+          new Proxy([key], {}), JSON.rawJSON("1.50"), { toJSON: () => ({ toJSON: () => 1, a: 2 }) }, { toJSON: () => new Date(0) }, { toJSON: () => 1n },
+          { toJSON() {} }, { a: Object.assign(new Set(), key) }, Object.assign(() => 1, key), { get a() { throw new URIError() } }];
+        const texts = ["", " [1 , -0, 1e999, 1E2, 0.1, 9007199254740993, -18446744073709551617] ", "[-0, 9007199254740993, 5e-324]", '"\\ud800"', '"\ud800"',
+          '{"__proto__":1,"a":1,"a":2,"1":0,"\\u0062":3}', "[1,]", "01", '"\t"', "\ufeff1", "[".repeat(200) + "]".repeat(200), 7, null];
+        const shown = value => JSON.stringify(value, (_, item) => typeof item === "number" ? [Object.is(item, -0), `${item}`].join() : item);
+        return [
+          values.flatMap((value, index) => outcome(() => JSON.stringify(value)) === outcome(() => JSON.stringify(value, null)) ? [] : index),
+          texts.filter(text => outcome(() => shown(JSON.parse(text))) !== outcome(() => shown(JSON.parse(text, null)))),
+        ]"#;
+    assert_eq!(Lab::new().value(code), json!([[], []]));
+}

@@ -1,0 +1,10 @@
+//! The real program, with real servers and clients on pipes and on loopback.
+
+mod commands;
+mod downstream;
+mod http;
+#[cfg(target_os = "linux")]
+mod recovery;
+mod remote;
+mod site;
+mod upstream;

@@ -1,0 +1,143 @@
+//! Streamable HTTP servers behind the gateway, and signing in to them.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+
+use codemode_fixtures::http::{Request, Server, gateway, json_response, response};
+use codemode_fixtures::{has, lacks, mock_server};
+use serde_json::json;
+
+use crate::site::{Site, codemode, finish};
+
+const CALL: [&str; 3] = ["run", "-e", "return (await MCP.far.whoami()).value"];
+
+fn form(text: &str) -> HashMap<String, String> {
+    url::form_urlencoded::parse(text.as_bytes()).into_owned().collect()
+}
+
+/// An MCP server that is its own authorization server.
+fn protected(request: &Request) -> String {
+    let (origin, message) = (format!("http://{}", request.header("host")), request.json());
+    let result = |result| json_response(200, &json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }));
+    match (request.line.as_str(), message["method"].as_str()) {
+        ("GET /resource", _) => json_response(
+            200,
+            &json!({ "resource": format!("{origin}/mcp"), "authorization_servers": [origin], "scopes_supported": ["read"] }),
+        ),
+        ("GET /.well-known/oauth-protected-resource/mcp", _) => {
+            protected(&Request { line: "GET /resource".into(), ..request.clone() })
+        }
+        ("GET /.well-known/oauth-authorization-server", _) => json_response(
+            200,
+            &json!({
+                "issuer": origin, "authorization_endpoint": format!("{origin}/authorize"), "token_endpoint": format!("{origin}/token"),
+                "registration_endpoint": format!("{origin}/register"), "response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"],
+            }),
+        ),
+        ("POST /register", _) => json_response(
+            201,
+            &json!({ "client_id": "client-1", "client_secret": "issued-secret", "redirect_uris": message["redirect_uris"] }),
+        ),
+        ("POST /token", _) if !request.header("authorization").starts_with("Basic") => {
+            json_response(401, &json!({ "error": "invalid_client" }))
+        }
+        ("POST /token", _) => {
+            let token =
+                if form(&request.body)["grant_type"] == "refresh_token" { "second-token" } else { "first-token" };
+            json_response(
+                200,
+                &json!({ "access_token": token, "token_type": "Bearer", "expires_in": 3600, "refresh_token": "refresh-token" }),
+            )
+        }
+        ("POST /mcp", _)
+            if !["Bearer first-token", "Bearer second-token"].contains(&request.header("authorization")) =>
+        {
+            response(401, &[("www-authenticate", &format!("Bearer resource_metadata=\"{origin}/resource\""))], "")
+        }
+        (_, Some("initialize")) => result(
+            json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "far", "version": "1" } }),
+        ),
+        (_, Some("tools/list")) => {
+            result(json!({ "tools": [{ "name": "whoami", "inputSchema": { "type": "object" } }] }))
+        }
+        (_, Some("tools/call")) => {
+            result(json!({ "content": [{ "type": "text", "text": request.header("authorization")[7..12] }] }))
+        }
+        ("POST /mcp", _) => response(202, &[], ""),
+        _ => response(404, &[], ""),
+    }
+}
+
+#[test]
+fn login_uses_pkce_and_its_stored_tokens_are_private_and_refreshed() {
+    let server = Server::start(protected);
+    let site = Site::configured(&json!({ "mcpServers": { "far": { "url": format!("{}/mcp", server.url) } } }));
+    has!(site.complaint(1, &CALL), "needs a login; run `codemode login far`");
+
+    let mut login = site.command(&["login", "far"]).spawn().unwrap();
+    let page = BufReader::new(login.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap)
+        .find(|line| line.starts_with("http"))
+        .unwrap();
+    let asked = form(page.split_once('?').unwrap().1);
+    assert_eq!(
+        [&asked["code_challenge_method"], &asked["resource"], &asked["scope"]],
+        ["S256", &format!("{}/mcp", server.url), "read"]
+    );
+    let come_back = |state: &str| ureq::get(format!("{}?code=c&state={state}", asked["redirect_uri"])).call().is_ok();
+    assert!(!come_back("forged") && come_back(&asked["state"]) && login.wait().unwrap().success());
+    assert!(server.requests().iter().any(|request| form(&request.body).contains_key("code_verifier")));
+    assert_eq!(site.output(&CALL), "\"first\"\n");
+
+    let file = std::fs::read_dir(site.path("state/tokens")).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    // The sample of format 1 has expired, so it must be refreshed with the secret that it holds.
+    std::fs::write(&file, include_str!("samples/tokens-v1.json").replace("ORIGIN", &server.url)).unwrap();
+    let ran = finish(site.command(&CALL).env("CODEMODE_LOG", "trace"), "");
+    assert_eq!(ran.stdout, "\"secon\"\n", "{}", ran.stderr);
+    lacks!(ran.stderr, "-token", "issued-secret");
+    has!(std::fs::read_to_string(&file).unwrap(), "second-token", "issued-secret");
+
+    std::fs::write(&file, r#"{ "v": 2 }"#).unwrap();
+    has!(site.complaint(1, &CALL), "newer codemode");
+}
+
+#[test]
+fn a_gateway_can_stand_behind_another_with_its_token_in_a_header() {
+    let config = json!({ "tools": { "codeMode": false }, "gateway": { "tokens": ["private-token"] }, "mcpServers": { "m": mock_server(&[]) } });
+    let (_inner, url) = gateway(codemode(), &config);
+    let site = |token: &str| {
+        Site::configured(
+            &json!({ "mcpServers": { "far": { "url": url, "headers": { "Authorization": format!("Bearer {token}") } } } }),
+        )
+    };
+    let call = ["run", "-e", "return (await MCP.far.m__echo({ a: 1 })).value"];
+    assert_eq!(site("private-token").output(&call), "{\"a\":1}\n");
+    let refused = site("private-wrong").complaint(1, &call);
+    has!(refused, "refuses the credential");
+    lacks!(refused, "private");
+}
+
+#[test]
+fn a_server_that_cannot_be_used_is_named_as_what_it_is() {
+    let elsewhere = Server::start(|_| response(200, &[], ""));
+    let target = elsewhere.url.clone();
+    let server = Server::start(move |request| match request.line.as_str() {
+        "GET /sse" => response(200, &[("content-type", "text/event-stream")], "event: endpoint\ndata: /messages\n\n"),
+        "POST /moved" => response(307, &[("location", &target)], ""),
+        _ => response(404, &[], ""),
+    });
+    for (url, named) in [
+        (format!("{}/sse", server.url), "old HTTP+SSE"),
+        (format!("{}/moved", server.url), "307"),
+        (format!("{}/private-path?key=private-key", server.url), "404"),
+        ("ftp://localhost".into(), "https://"),
+    ] {
+        let complaint = Site::configured(&json!({ "mcpServers": { "far": { "url": url } } })).complaint(1, &CALL);
+        has!(complaint, named);
+        lacks!(complaint, "private");
+    }
+    assert!(elsewhere.requests().is_empty());
+}

@@ -1,0 +1,99 @@
+//! A scratch folder in which the program is run.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use codemode_fixtures::mock_server;
+use codemode_fixtures::stdio::Gateway;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) fn codemode() -> &'static Path {
+    env!("CARGO_BIN_EXE_codemode").as_ref()
+}
+
+/// A gateway in front of the mock server `m`, started with these flags.
+pub(crate) fn gateway(flags: &[&str]) -> Gateway {
+    Gateway::start(codemode(), &json!({ "mcpServers": { "m": mock_server(flags) } }))
+}
+
+pub(crate) fn stats(gateway: &mut Gateway) -> Value {
+    gateway.value("return (await MCP.m.stats()).value")
+}
+
+pub(crate) struct Site(pub TempDir);
+
+pub(crate) struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Site {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With this as `config.json`, which every command is then given.
+    pub(crate) fn configured(config: &Value) -> Self {
+        let site = Self::new();
+        site.write("config.json", &config.to_string());
+        site
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(codemode());
+        command.args(arguments).current_dir(&self.0).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .env("CODEMODE_STATE_DIR", self.path("state"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        if self.path("config.json").exists() {
+            command.args(["--config", "config.json"]);
+        }
+        command
+    }
+
+    pub(crate) fn run(&self, arguments: &[&str]) -> Ran {
+        finish(&mut self.command(arguments), "")
+    }
+
+    /// The standard output of a command that must succeed.
+    #[track_caller]
+    pub(crate) fn output(&self, arguments: &[&str]) -> String {
+        let ran = self.run(arguments);
+        assert_eq!(ran.code, 0, "{}{}", ran.stdout, ran.stderr);
+        ran.stdout
+    }
+
+    /// The standard error of a command that must exit with this code.
+    #[track_caller]
+    pub(crate) fn complaint(&self, code: i32, arguments: &[&str]) -> String {
+        let ran = self.run(arguments);
+        assert_eq!(ran.code, code, "{}{}", ran.stdout, ran.stderr);
+        ran.stderr
+    }
+}
+
+pub(crate) fn finish(command: &mut Command, input: &str) -> Ran {
+    let mut child = command.spawn().unwrap();
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code().unwrap(), stdout, stderr }
+}

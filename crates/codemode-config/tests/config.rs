@@ -1,0 +1,195 @@
+//! Config files as people write them.
+
+use std::time::Duration;
+
+use codemode_config::{Config, Endpoint, Surface};
+use serde_json::{Value, json};
+
+fn load(name: &str, text: &str) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join(name);
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(&file, text).unwrap();
+    Config::load(&file).map_err(|error| error.to_string())
+}
+
+/// Each server as plain data.
+fn servers(config: &Config) -> Value {
+    let servers = config.servers().iter().map(|server| {
+        let endpoint = match &server.endpoint {
+            Ok(Endpoint::Stdio { command, args, env, .. }) => json!([command, args, env]),
+            Ok(Endpoint::Http { url, headers, oauth, .. }) => json!([url, headers, oauth.client_id, oauth.scopes]),
+            Ok(_) => unreachable!(),
+            Err(problem) => json!(problem),
+        };
+        (server.name.clone(), json!([endpoint, server.include_tools, server.exclude_tools]))
+    });
+    servers.collect()
+}
+
+const PACKAGE: &str = env!("CARGO_PKG_NAME");
+
+#[test]
+fn other_programs_files_work_as_they_are() {
+    let local = json!([["run", ["-p", "80"], [["WHO", PACKAGE]]], null, []]);
+    let remote = json!([["https://h/mcp", [["Authorization", format!("Bearer {PACKAGE}")]], null, []], ["a*"], ["ab"]]);
+    for (name, text, want) in [
+        (
+            "claude_desktop_config.json",
+            r#"{ "preferences": {}, "mcpServers": { "s": { "command": "run", "args": ["-p", "80"], "env": { "WHO": "codemode-config" } } } }"#,
+            &local,
+        ),
+        (
+            ".mcp.json",
+            r#"{ "mcpServers": { "s": { "type": "stdio", "command": "${NO_SUCH:-run}", "args": ["-p", "80"], "env": { "WHO": "${CARGO_PKG_NAME}" } } } }"#,
+            &local,
+        ),
+        (
+            ".vscode/mcp.json",
+            r#"{ "inputs": [], "servers": { "s": { "command": "run", "args": ["-p", 80], "env": { "WHO": "${env:CARGO_PKG_NAME}", "GONE": null } },
+              "off": { "command": "x", "disabled": true } } }"#,
+            &local,
+        ),
+        (
+            "config.toml",
+            "model = 'm'\n[agents]\nmax_threads = 2\n[mcp_servers.s]\ncommand = 'run'\nargs = ['-p', '80']\nenv_vars = ['NO_SUCH']\n\
+             [mcp_servers.s.env]\nWHO = 'codemode-config'\n[mcp_servers.off]\ncommand = 'x'\nenabled = false\n",
+            &local,
+        ),
+        (
+            "config.toml",
+            "[mcp_servers.s]\nurl = 'https://h/mcp'\nbearer_token_env_var = 'CARGO_PKG_NAME'\nenabled_tools = ['a*']\ndisabled_tools = ['ab']\n",
+            &remote,
+        ),
+        (
+            "openclaw.json",
+            "{ gateway: { port: 1 }, models: { providers: { p: { apiKey: { source: 'env' } } } }, mcp: { servers: { s: { url: 'https://h/mcp',
+               transport: 'streamable-http', auth: 'oauth', headers: { Authorization: 'Bearer ${CARGO_PKG_NAME}' },
+               toolFilter: { include: ['a*'], exclude: ['ab'] } } } } }",
+            &remote,
+        ),
+        (
+            ".cursor/mcp.json",
+            r#"{ "mcpServers": { "s": { "url": "https://h/mcp", "auth": { "CLIENT_ID": "me", "scopes": ["read"] } } } }"#,
+            &json!([["https://h/mcp", [], "me", ["read"]], null, []]),
+        ),
+    ] {
+        let comment = if name.ends_with("toml") { "# mine\n" } else { "// mine\n" };
+        for text in [text.to_owned(), format!("\u{FEFF}{comment}{text}").replace('\n', "\r\n").replace("\" }", "\", }")] {
+            let config = load(name, &text).unwrap();
+            assert_eq!((&servers(&config), config.warnings()), (&json!({ "s": want }), &[][..]), "{text}");
+        }
+    }
+}
+
+#[test]
+fn an_editors_folder_and_env_file_are_found() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join(".cursor")).unwrap();
+    std::fs::write(folder.path().join(".env"), "\u{FEFF}# keys\r\nA=1\r\nexport B=\"two words\"\r\n").unwrap();
+    let text = "{ mcpServers: { s: { command: '${workspaceFolder}${/}run', envFile: '${workspaceFolder}/.env', env: { A: 3 } } } }";
+    std::fs::write(folder.path().join(".cursor/mcp.json"), text).unwrap();
+    let config = Config::load(folder.path().join(".cursor/mcp.json")).unwrap();
+    assert_eq!(
+        servers(&config)["s"][0],
+        json!([folder.path().join("run"), [], [["A", "1"], ["B", "two words"], ["A", "3"]]])
+    );
+}
+
+#[test]
+fn a_server_that_cannot_start_says_why_and_harms_no_other() {
+    let text = "{ servers: { a: { command: '${NO_SUCH}' }, b: { url: '${input:key}' }, c: {}, d: { command: 'x', tool_timeout_sec: 2 } } }";
+    let config: Config = text.parse().unwrap();
+    for (name, named) in [("a", "NO_SUCH is not set"), ("b", "${input:key} is a prompt"), ("c", "`command` or a `url`")]
+    {
+        assert!(servers(&config)[name][0].as_str().unwrap().contains(named), "{name}");
+    }
+    assert_eq!(config.servers()[3].request_timeout, Some(Duration::from_secs(2)));
+}
+
+#[test]
+fn an_error_names_the_place_and_shows_no_value() {
+    for (name, text, parts) in [
+        ("c.json", "{ tools: { codeMode: { timeoutMS: 5 } } }", &["tools.codeMode.timeoutMS", "`timeoutMs`"][..]),
+        ("c.json", "{ tools: { codeMode: { maxWaitMs: 'private' } } }", &["tools.codeMode.maxWaitMs", "expected"]),
+        ("c.json", "{ tools: { codeMode: { languages: [] } } }", &["tools.codeMode.languages"]),
+        ("c.json", "{ tools: { codeMode: { runtime: 'v8' } } }", &["tools.codeMode.runtime", "quickjs-wasi"]),
+        ("c.json", "{ tools: { codeMode: 'yes' } }", &["tools.codeMode", "true, false or an object"]),
+        ("c.json", "{ tools: { deny: 'private' } }", &["tools.deny"]),
+        (
+            "c.json",
+            "{ agents: { list: [{ id: 'a', tools: { swarm: { max: 1 } } }] } }",
+            &["agents.list[0].tools.swarm.max"],
+        ),
+        ("c.json", "{ servers: { s: { headers: 'Bearer private' } } }", &["servers.s.headers"]),
+        ("c.json", "{ servers: { s: {} }, mcp: { servers: { s: {} } } }", &["mcp.servers.s", "servers.s"]),
+        ("c.json", "{ tools: {\n deny: ['a'],\n deny: [] } }", &["c.json:", "\"deny\" stands twice"]),
+        ("c.json", "{\n  a: 1\n  b: 2 }", &["c.json:3:3"]),
+        ("c.json", "", &["c.json:1:1"]),
+        ("c.json", "[]", &["expected an object"]),
+        ("c.json", &"[".repeat(100_000), &["64 levels"]),
+        ("c.toml", "a = 1\nkey = private", &["c.toml:2:7"]),
+    ] {
+        let error = load(name, text).unwrap_err();
+        assert!(parts.iter().all(|part| error.contains(part)) && !error.contains("private"), "{error}");
+    }
+}
+
+#[test]
+fn numbers_are_clamped_and_slips_warned_of() {
+    let text = "{ tools: { denny: [], codeMode: { timeoutMs: -5, memoryLimitBytes: 1e30, maxSearchLimit: 3, searchDefaultLimit: 9 } },
+        agents: { defaults: { agentRuntime: { id: 'x' } } } }";
+    let config: Config = text.parse().unwrap();
+    let limits = &config.tools(None).code_mode;
+    assert_eq!((limits.timeout_ms, limits.memory_limit_bytes, limits.search_default_limit), (100, 1 << 30, 3));
+    let named = ["`deny`", "timeoutMs", "memoryLimitBytes", "searchDefaultLimit", "agents.defaults.agentRuntime"];
+    assert_eq!(config.warnings().len(), named.len());
+    config.warnings().iter().zip(named).for_each(|(warning, part)| assert!(warning.contains(part), "{warning}"));
+}
+
+#[test]
+fn the_library_opts_in_and_the_command_line_opts_out() {
+    use Surface::{CodeMode, Direct, ToolSearch};
+    for (tools, library, program) in [
+        (json!({}), Direct, CodeMode),
+        (json!({ "codeMode": {} }), Direct, CodeMode),
+        (json!({ "codeMode": false }), Direct, Direct),
+        (json!({ "codeMode": { "enabled": true } }), CodeMode, CodeMode),
+        (json!({ "toolSearch": true }), CodeMode, CodeMode),
+        (json!({ "toolSearch": { "mode": "directory" } }), ToolSearch, ToolSearch),
+        (json!({ "toolSearch": { "mode": "tools" }, "codeMode": {} }), ToolSearch, CodeMode),
+        (json!({ "toolSearch": { "mode": "tools" }, "codeMode": false }), ToolSearch, ToolSearch),
+    ] {
+        let config = Config::from_value(json!({ "tools": tools })).unwrap();
+        assert_eq!(
+            (config.tools(None).surface, config.with_code_mode_by_default().tools(None).surface),
+            (library, program),
+            "{tools}"
+        );
+    }
+}
+
+#[test]
+fn an_agents_limits_merge_key_by_key_and_its_policy_only_narrows() {
+    let text = "{ tools: { codeMode: { enabled: true, timeoutMs: 500 }, allow: ['a*'], deny: ['x'] },
+        agents: { list: [{ id: 'w', tools: { codeMode: { maxToolCalls: 2 }, allow: ['*'], deny: ['y'] } }] } }";
+    let config: Config = text.parse().unwrap();
+    let tools = config.tools(Some("w"));
+    assert_eq!(
+        (tools.surface, tools.code_mode.timeout_ms, tools.code_mode.max_tool_calls),
+        (Surface::CodeMode, 500, 2)
+    );
+    assert_eq!(json!([tools.allow, tools.deny]), json!([[["a*"], ["*"]], ["x", "y"]]));
+    assert_eq!(config.tools(None).code_mode.max_tool_calls, 10_000);
+}
+
+#[test]
+fn credentials_are_known_wherever_they_stand() {
+    let text = r#"{ servers: {
+        a: { command: 'x', args: ['--api-key', 'first-1', '--token=second-2', 'db://u:third-3@h/d', 'visible'], env: { MY_SECRET: 'four"th', DIR: 'visible' } },
+        b: { url: 'https://h/?access_token=fifth-5', headers: { Authorization: 'Bearer sixth-6' } } } }"#;
+    let config: Config = text.parse().unwrap();
+    let redacted = config.secrets().redact(r#"first-1 second-2 third-3 four"th four\"th fifth-5 sixth-6 visible"#);
+    assert_eq!(redacted, "[redacted] ".repeat(7) + "visible");
+    assert!(!format!("{config:?} {:?}", config.servers()).contains("sixth"));
+}

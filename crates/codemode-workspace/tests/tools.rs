@@ -1,0 +1,151 @@
+//! The workspace tools on real folders.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use codemode_fixtures::{eventually, has, processes};
+use codemode_namespaces::CallContext;
+use codemode_workspace::Workspace;
+use futures_lite::future::{block_on, poll_once};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The workspace is `inside`, beside a file that must stay out of reach.
+struct Site(TempDir);
+
+impl Site {
+    fn new() -> Self {
+        let site = Self(tempfile::tempdir().unwrap());
+        for (path, text) in [
+            ("outside.txt", "private needle"),
+            (".gitignore", "*.txt"),
+            ("inside/.gitignore", "*.log\nbuild/"),
+            ("inside/a.txt", "\u{FEFF}one\r\nneedle two\r\nthree"),
+            ("inside/a/b.rs", "needle"),
+            ("inside/a/c.log", "needle"),
+            ("inside/build/d.rs", "needle"),
+            ("inside/e.bin", "needle\0"),
+        ] {
+            let path = site.0.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        symlink("../outside.txt", site.0.path().join("inside/link")).unwrap();
+        symlink(site.0.path(), site.0.path().join("inside/up")).unwrap();
+        site
+    }
+
+    fn workspace(&self) -> Workspace {
+        Workspace::open(self.0.path().join("inside")).unwrap().with_shell(true)
+    }
+
+    fn call(&self, name: &str, input: Value) -> Result<Value, String> {
+        let tool = self.workspace().plugin().tools.into_iter().find(|tool| tool.definition().name == name).unwrap();
+        let output = block_on(tool.call(input.into(), CallContext::default())).map_err(|error| error.to_string())?;
+        Ok(output.details.unwrap().parse().unwrap())
+    }
+
+    fn paths(&self, name: &str, input: Value) -> Vec<String> {
+        let found = self.call(name, input).unwrap();
+        found
+            .as_object()
+            .unwrap()
+            .values()
+            .next()
+            .unwrap()
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item["path"].as_str().unwrap().into())
+            .collect()
+    }
+}
+
+#[test]
+fn read_gives_lines() {
+    let site = Site::new();
+    for (input, text, truncated) in [
+        (json!({ "path": "a.txt" }), "one\r\nneedle two\r\nthree", false),
+        (json!({ "path": "a/../a.txt", "offset": 2, "limit": 1 }), "needle two\r\n", true),
+        (json!({ "path": site.0.path().join("inside/a.txt"), "offset": 9 }), "", false),
+    ] {
+        assert_eq!(site.call("read", input), Ok(json!({ "text": text, "truncated": truncated })));
+    }
+    fs::write(site.0.path().join("inside/long"), "123456\n".repeat(400_000)).unwrap();
+    let long = site.call("read", json!({ "path": "long" })).unwrap();
+    assert_eq!((long["text"].as_str().unwrap().len(), &long["truncated"]), ((2 << 20) / 7 * 7, &json!(true)));
+    rustix::fs::mkfifoat(rustix::fs::CWD, site.0.path().join("inside/pipe"), 0o600.into()).unwrap();
+    for path in ["a", "pipe"] {
+        has!(site.call("read", json!({ "path": path })).unwrap_err(), "not a regular file");
+    }
+}
+
+#[test]
+fn ls_and_grep_follow_gitignore_and_no_link() {
+    let site = Site::new();
+    assert_eq!(site.paths("ls", json!({})), [".gitignore", "a", "a.txt", "e.bin", "link", "up"]);
+    assert_eq!(site.paths("ls", json!({ "glob": "*.rs" })), ["a/b.rs"]);
+    assert_eq!(
+        site.call("ls", json!({ "path": "a" })).unwrap()["entries"],
+        json!([{ "path": "a/b.rs", "kind": "file", "bytes": 6 }])
+    );
+    assert_eq!(site.paths("grep", json!({ "pattern": "needle" })), ["a/b.rs", "a.txt"]);
+    let found = site.call("grep", json!({ "pattern": "two$|^one", "path": "a.txt" })).unwrap();
+    assert_eq!(
+        found["matches"],
+        json!([{ "path": "a.txt", "line": 1, "text": "one" }, { "path": "a.txt", "line": 2, "text": "needle two" }])
+    );
+    has!(site.call("grep", json!({ "pattern": "(" })).unwrap_err(), "unclosed");
+}
+
+#[test]
+fn no_path_leaves_the_workspace() {
+    let site = Site::new();
+    for path in [
+        json!("../outside.txt"),
+        json!(site.0.path().join("outside.txt")),
+        json!("link"),
+        json!("up/outside.txt"),
+        json!(".."),
+    ] {
+        for (name, input) in [
+            ("read", json!({ "path": path })),
+            ("ls", json!({ "path": path })),
+            ("grep", json!({ "path": path, "pattern": "" })),
+        ] {
+            has!(site.call(name, input).unwrap_err(), "outside the workspace");
+        }
+    }
+    assert!(site.paths("grep", json!({ "pattern": "private", "glob": "../*" })).is_empty());
+}
+
+#[test]
+fn the_shell_has_a_short_environment_and_bounded_output() {
+    let site = Site::new();
+    let run = |command: &str| site.call("exec", json!({ "command": command })).unwrap();
+    let want = json!({ "exitCode": 3, "stdout": "needle", "stderr": "unset\n", "truncated": false });
+    assert_eq!(run("cat a/b.rs; echo ${CARGO_PKG_NAME:-unset} >&2; exit 3"), want);
+    let flood = run("head -c 5000000 /dev/zero; kill -9 $$");
+    assert_eq!(
+        (flood["stdout"].as_str().unwrap().len(), &flood["truncated"], &flood["exitCode"]),
+        (1 << 20, &json!(true), &json!(137))
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_shells_processes_end_with_its_call() {
+    let site = Site::new();
+    let left = site.call("exec", json!({ "command": "sleep 600 & echo $!" })).unwrap();
+    eventually("the child is gone", || {
+        processes::state(left["stdout"].as_str().unwrap().trim().parse().unwrap()).is_none()
+    });
+
+    let shell = site.workspace().plugin().tools.pop().unwrap();
+    let mut call = shell.call(json!({ "command": "sleep 600 & echo $! > pid; wait" }).into(), CallContext::default());
+    assert!(block_on(poll_once(&mut call)).is_none());
+    let pid = || fs::read_to_string(site.0.path().join("inside/pid")).ok()?.trim().parse().ok();
+    eventually("the child has started", || pid().is_some());
+    drop(call);
+    eventually("the child is gone", || processes::state(pid().unwrap()).is_none());
+}

@@ -1,0 +1,102 @@
+//! Other people's programs, installed at pinned versions under `target/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::{output, root};
+
+pub(crate) fn folder() -> PathBuf {
+    root().join("target/interop")
+}
+
+/// Runs `install` unless it has already succeeded for this very `pin`.
+fn once(name: &str, pin: &str, install: impl FnOnce() -> Result<String>) -> Result<()> {
+    let stamp = folder().join(format!("{name}.installed"));
+    fs::create_dir_all(folder())?;
+    if fs::read_to_string(&stamp).ok().as_deref() != Some(pin) {
+        eprintln!("installing {name}");
+        install()?;
+        fs::write(stamp, pin)?;
+    }
+    Ok(())
+}
+
+/// A program of one of the packages in `xtask/interop/package.json`.
+pub(crate) fn npm(program: &str) -> Result<PathBuf> {
+    let manifest = include_str!("../interop/package.json");
+    once("npm packages", manifest, || {
+        fs::write(folder().join("package.json"), manifest)?;
+        output(
+            Command::new("npm").args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir(folder()),
+        )
+    })?;
+    Ok(folder().join("node_modules/.bin").join(program))
+}
+
+/// The `bin` folder of a Python environment with these packages.
+pub(crate) fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let bin = folder().join(name).join("bin");
+    once(name, &packages.join(" "), || {
+        output(Command::new("python3").args(["-m", "venv", name]).current_dir(folder()))?;
+        output(Command::new(bin.join("pip")).args(["install", "--quiet"]).args(packages))
+    })?;
+    Ok(bin)
+}
+
+/// The `bin` folder of a conda-forge package.
+pub(crate) fn conda(package: &str) -> Result<PathBuf> {
+    let name = package.split('=').next().unwrap_or(package);
+    once(name, package, || {
+        let mut create = Command::new("micromamba");
+        output(
+            create
+                .args(["create", "--yes", "--quiet", "--channel", "conda-forge", package, "--prefix"])
+                .arg(folder().join(name)),
+        )
+        .context("this part needs micromamba")
+    })?;
+    Ok(folder().join(name).join("bin"))
+}
+
+/// Debian's nginx, unpacked and not installed, so that no service starts.
+pub(crate) fn nginx() -> Result<PathBuf> {
+    once("nginx", "1.22.1", || {
+        let unpack = "apt-get download 'nginx=1.22.1-*' && dpkg-deb --extract nginx_*.deb nginx && rm nginx_*.deb";
+        output(Command::new("sh").args(["-c", unpack]).current_dir(folder()))
+            .context("this part needs Debian 12, after `apt-get update`")
+    })?;
+    Ok(folder().join("nginx/usr/sbin/nginx"))
+}
+
+/// One of the scripts in `xtask/interop`, copied to where it finds the npm packages.
+pub(crate) fn script(name: &str) -> Result<PathBuf> {
+    fs::copy(root().join("xtask/interop").join(name), folder().join(name))?;
+    Ok(folder().join(name))
+}
+
+/// Type-checks files as an editor with `strict` would.
+pub(crate) fn tsc(files: &[impl AsRef<Path>]) -> Result<String> {
+    let flags = [
+        "--ignoreConfig",
+        "--noEmit",
+        "--strict",
+        "--target",
+        "esnext",
+        "--module",
+        "esnext",
+        "--lib",
+        "esnext,dom",
+        "--types",
+        "",
+    ];
+    output(Command::new(npm("tsc")?).args(flags).args(files.iter().map(AsRef::as_ref)))
+}
+
+pub(crate) fn lint() -> Result<()> {
+    print!("{}", output(Command::new(npm("oxlint")?).args(["--deny-warnings", "crates", "examples", "xtask"]))?);
+    print!("{}", output(Command::new(npm("tsc")?).args(["--project", "jsconfig.json"]))?);
+    Ok(())
+}
