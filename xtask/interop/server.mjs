@@ -33,6 +33,7 @@ const results = {
   test_embedded_resource: { content: [resource] },
   test_multiple_content_types: { content: [text("mixed"), picture, resource] },
   test_error_handling: { content: [text("it failed")], isError: true },
+  test_reconnection: { content: [text("done")] },
   test_tool_with_progress: { content: [text("done")] },
 };
 const usual = {

@@ -41,7 +41,8 @@ impl Secrets {
 
     /// Adds a value if the name of its variable, header or flag suggests a credential.
     pub(crate) fn add_if_named_like_one(&self, name: &str, value: &str) {
-        let name = name.to_lowercase();
+        // An author is no authorization.
+        let name = name.to_lowercase().replace("authori", "auth").replace("author", "");
         let words = ["key", "token", "secret", "pass", "auth", "credential", "cookie", "signature", "header"];
         if words.iter().any(|word| name.contains(word)) || name.ends_with("_pat") {
             self.add(value);

@@ -15,6 +15,8 @@ use crate::{ConfigError, document, section};
 
 /// Where servers may stand in a file.
 const SECTIONS: [&[&str]; 4] = [&["mcpServers"], &["servers"], &["mcp", "servers"], &["mcp_servers"]];
+const FILTERS: [&str; 6] =
+    ["includeTools", "excludeTools", "enabledTools", "disabledTools", "enabled_tools", "disabled_tools"];
 const TIMEOUT_MS: std::ops::RangeInclusive<f64> = 100.0..=86_400_000.0;
 
 /// The few variables that a server or a shell inherits. Everything else may be a credential.
@@ -142,6 +144,8 @@ pub(crate) struct Entry {
     exclude_tools: Vec<String>,
 
     #[schemars(skip)]
+    tools: Value,
+    #[schemars(skip)]
     tool_filter: ToolFilter,
     #[schemars(skip)]
     auth: Value,
@@ -174,16 +178,23 @@ pub(crate) fn read_all(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Server>, ConfigError> {
     let (mut servers, mut paths) = (Vec::new(), IndexMap::new());
+    let names = |key| section::read::<Option<Vec<String>>>(&format!("mcp.{key}"), &document["mcp"][key]);
+    let (allowed, excluded) = (names("allowed")?, names("excluded")?.unwrap_or_default());
     for keys in SECTIONS {
         let (section, value) = (keys.join("."), keys.iter().fold(document, |value, key| &value[key]));
-        for (name, entry) in section::read::<Option<IndexMap<String, Entry>>>(&section, value)?.unwrap_or_default() {
+        for (name, written) in section::read::<Option<IndexMap<String, Value>>>(&section, value)?.unwrap_or_default() {
+            if name.starts_with("//") {
+                continue;
+            }
             let path = format!("{section}.{name}");
             if let Some(first) = paths.insert(name.clone(), path.clone()) {
                 return Err(ConfigError::invalid(path, format!("this server also stands at {first}; keep one")));
             }
-            if entry.disabled || entry.enabled == Some(false) {
+            let is_listed = allowed.as_ref().is_none_or(|allowed| allowed.contains(&name)) && !excluded.contains(&name);
+            if !is_listed || written["disabled"] == true || written["enabled"] == false {
                 continue;
             }
+            let entry = Entry::read(&path, written, warnings)?;
             let timeout_ms =
                 entry.request_timeout_ms.or(entry.timeout_seconds.map(|seconds| seconds * 1000.0)).map(|given| {
                     let used = given.clamp(*TIMEOUT_MS.start(), *TIMEOUT_MS.end()) as u64;
@@ -198,7 +209,10 @@ pub(crate) fn read_all(
                 endpoint: entry.endpoint(variables).map_err(|error| error.to_string()),
                 plugin: entry.plugin,
                 request_timeout: timeout_ms.map(Duration::from_millis),
-                include_tools: entry.include_tools.or(entry.tool_filter.include),
+                include_tools: entry
+                    .include_tools
+                    .or(entry.tool_filter.include)
+                    .or_else(|| Vec::deserialize(&entry.tools).ok()),
                 exclude_tools: [entry.exclude_tools, entry.tool_filter.exclude].concat(),
             });
         }
@@ -207,6 +221,21 @@ pub(crate) fn read_all(
 }
 
 impl Entry {
+    fn read(path: &str, mut written: Value, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
+        if let Some(keys) = written.as_object_mut() {
+            keys.retain(|key, value| !(value.is_null() || key == "oauth" && value.is_boolean()));
+            // Unknown keys are other programs', but a slip in a filter's name would let every tool through.
+            for key in keys.keys().filter(|key| !FILTERS.contains(&key.as_str())) {
+                let is_near = |filter: &&&str| strsim::levenshtein(&filter.to_lowercase(), &key.to_lowercase()) < 2;
+                let meant = FILTERS.iter().find(is_near);
+                warnings.extend(
+                    meant.map(|meant| format!("{path}.{key}: unknown key; the nearest valid one is `{meant}`")),
+                );
+            }
+        }
+        section::read(path, &written)
+    }
+
     fn endpoint(&self, variables: &Variables) -> Result<Endpoint, Box<dyn std::error::Error>> {
         let secrets = &variables.secrets;
         let expand = |text: Option<&str>| text.map(|text| variables.expand(text)).transpose();

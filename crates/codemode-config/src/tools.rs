@@ -173,7 +173,11 @@ impl Layers {
                 ToolSearch { mode: Some(ToolSearchMode::Tools | ToolSearchMode::Directory), .. } => Surface::ToolSearch,
             },
         };
-        settings.surface = if limits.enabled == Some(true) { Surface::CodeMode } else { searching };
+        settings.surface = match (limits.enabled, searching) {
+            (Some(true), _) => Surface::CodeMode,
+            (Some(false), Surface::CodeMode) => Surface::Direct,
+            _ => searching,
+        };
         settings.decided = limits.enabled.is_some() || (self.code_mode.is_none() && searching == Surface::ToolSearch);
         settings.shell = block.shell.unwrap_or(settings.shell);
         settings.allow.extend(block.allow);

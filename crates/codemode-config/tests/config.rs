@@ -193,3 +193,24 @@ fn credentials_are_known_wherever_they_stand() {
     assert_eq!(redacted, "[redacted] ".repeat(7) + "visible");
     assert!(!format!("{config:?} {:?}", config.servers()).contains("sixth"));
 }
+
+#[test]
+fn what_narrows_access_is_honoured_or_warned_of() {
+    let text = r#"{ "mcp": { "excluded": ["b"] }, "tools": { "codeMode": false, "toolSearch": true }, "mcpServers": {
+        "//": "a comment",
+        "a": { "command": "run", "env": null, "oauth": false, "tools": ["echo"], "excludetools": ["wipe"] },
+        "b": { "command": "run" },
+        "c": { "command": ["run"], "disabled": true } } }"#;
+    let config = load("c.json", text).unwrap();
+    assert_eq!(servers(&config), json!({ "a": [["run", [], []], ["echo"], []] }));
+    assert!(
+        config.warnings().concat().contains("a.excludetools: unknown key; the nearest valid one is `excludeTools`")
+    );
+    assert_eq!(config.tools(None).surface, Surface::Direct);
+}
+
+#[test]
+fn an_author_is_no_credential() {
+    let text = r#"{ "mcpServers": { "a": { "command": "run", "env": { "GIT_AUTHOR_NAME": "somebody", "AUTHORIZATION": "private" } } } }"#;
+    assert_eq!(load("c.json", text).unwrap().secrets().redact("somebody private"), "somebody [redacted]");
+}

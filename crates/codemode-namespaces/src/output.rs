@@ -68,35 +68,49 @@ impl ToolOutput {
 ///
 /// Any standard error converts into it, so `?` works inside a tool.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ToolError(String);
+pub struct ToolError {
+    message: String,
+    is_cut_off: bool,
+}
 
 impl ToolError {
     /// An error with this message.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), is_cut_off: false }
+    }
+
+    /// Marks the call as started and never answered. The model is told that its effect is unknown.
+    #[must_use]
+    pub fn cut_off(self) -> Self {
+        Self { is_cut_off: true, ..self }
+    }
+
+    /// Whether it was marked with [`cut_off`](Self::cut_off).
+    pub fn is_cut_off(&self) -> bool {
+        self.is_cut_off
     }
 }
 
 impl<E: std::error::Error> From<E> for ToolError {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string())
     }
 }
 
 impl From<ToolError> for Box<dyn std::error::Error + Send + Sync> {
     fn from(error: ToolError) -> Self {
-        error.0.into()
+        error.message.into()
     }
 }
 
 impl From<ToolError> for Box<dyn std::error::Error> {
     fn from(error: ToolError) -> Self {
-        error.0.into()
+        error.message.into()
     }
 }
 
 impl fmt::Display for ToolError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str(&self.message)
     }
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::{output, tools};
 
 /// The scenarios that do not apply, by the start of their names, and why.
-const SKIPPED: [(&str, &str); 10] = [
+const SKIPPED: [(&str, &str); 11] = [
     ("resources-", "the gateway serves tools only; a cell reads its servers' resources"),
     ("prompts-", "the gateway serves tools only; a cell reads its servers' prompts"),
     ("completion-", "it completes prompts and resources"),
@@ -20,6 +20,10 @@ const SKIPPED: [(&str, &str); 10] = [
     ("tools-call-elicitation", "a server's elicitation is refused, not passed on; only approvals are elicited"),
     ("elicitation-", "as for elicitation"),
     ("auth/client-credentials-", "an optional extension; `login` signs a person in"),
+    (
+        "auth/2025-03-26-oauth-metadata",
+        "its metadata names an issuer other than its own address, which RFC 8414 bids us refuse",
+    ),
     ("auth/cross-app-", "an optional extension for enterprise identity providers"),
 ];
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use codemode_fixtures::has;
 use codemode_fixtures::stdio::Gateway;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Listening, free_port};
 use crate::{output, root, tools};
@@ -60,7 +60,7 @@ fn everything_works(gateway: &mut Gateway, server: &str) {
     let reply = gateway.request("tools/call", params);
     has!(codemode_fixtures::stdio::cell_result(&reply)["value"], "42", "\"number\",1,1");
     assert_eq!(reply["result"]["content"][1]["mimeType"], "image/png");
-    assert!(gateway.heard.iter().any(|message| message["params"]["progressToken"] == Value::from(server)));
+    assert!(gateway.heard.iter().any(|message| message["params"]["progressToken"] == server));
 }
 
 /// A right cell must compile against them, and each wrong line must not.

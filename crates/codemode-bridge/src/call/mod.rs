@@ -71,8 +71,10 @@ pub(crate) async fn call(run: &RunState, toolset: &Toolset, caller: &Caller, req
         started.store(true, Ordering::Relaxed);
         entry.status = Status::Cancelled;
         let result = invoke(run, caller, &callable, &entry.call).await?;
+        let failure =
+            if result.as_ref().is_err_and(ToolError::is_cut_off) { Status::Cancelled } else { Status::Failed };
         let result = after_hooks(run, toolset, &entry.call, result).await;
-        entry.status = Status::Failed;
+        entry.status = failure;
         let output = result?;
         if !output.is_error {
             callable.contract.check_output(&callable.entry, &output)?;

@@ -40,7 +40,7 @@
         for (const name of names) known[prefix + name] = true;
         return listed ? [...keys(fixed), ...names] : names;
       },
-      getOwnPropertyDescriptor: (_, name) => member(name) && { value: member(name), enumerable: true, configurable: true },
+      getOwnPropertyDescriptor: (_, name) => (member(name) ? { value: member(name), enumerable: true, configurable: true } : undefined),
       set: refuse, defineProperty: refuse, deleteProperty: refuse, setPrototypeOf: refuse, preventExtensions: refuse,
     });
   };

@@ -16,7 +16,10 @@ pub(super) async fn serve(host: &Host, http: Option<String>) -> Result<(), Exit>
 
     let gateway = Gateway::new(host.codemode.clone()).waiting_for(&host.servers);
     let serving = async {
-        let Some(address) = http else { return Ok(gateway.serve_stdio().await) };
+        let Some(address) = http else {
+            gateway.serve_stdio().await;
+            return Ok(());
+        };
         let address = if address.parse::<u16>().is_ok() { format!("127.0.0.1:{address}") } else { address };
         let listener = tokio::net::TcpListener::bind(&address).await;
         let listener = listener

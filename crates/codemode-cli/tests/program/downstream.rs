@@ -20,6 +20,19 @@ fn decide(question: &Value) -> Value {
 }
 
 #[test]
+fn a_refused_wait_does_not_cost_the_cell_its_approvals() {
+    let mut gateway =
+        Gateway::spawn(codemode(), &guarded(json!({})), |_| {}).greeted("2025-11-25", &json!({ "elicitation": {} }));
+    let run_id = gateway.exec("await yield_control(); return MCP.m.say({ text: 'yes' })")["runId"].clone();
+    let refused = gateway.call("wait", json!({ "runId": run_id, "terminate": "false" }));
+    assert_eq!(gateway.result(refused)["code"], "invalid_input");
+    let id = gateway.call("wait", json!({ "runId": run_id }));
+    let question = gateway.hear("elicitation/create");
+    gateway.send(json!({ "id": question["id"], "result": decide(&question) }));
+    has!(gateway.result(id)["value"], "yes");
+}
+
+#[test]
 fn approval_is_an_elicitation_in_each_revision_with_a_handshake() {
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
         let mut gateway =

@@ -34,6 +34,8 @@ fn a_bad_request_is_refused_and_harms_nobody() {
         ("origin", "https://evil.example", 403),
         ("origin", "https://app.example:444", 403),
         ("origin", "https://app.example", 200),
+        ("origin", url.trim_end_matches("/mcp"), 200),
+        ("origin", "http://localhost:1", 403),
         ("mcp-session-id", "none", 404),
     ] {
         let mut client = Client::new(&url, None);
@@ -78,6 +80,18 @@ fn closing_a_session_ends_its_cells() {
     exec(&leaving, "MCP.m.hold(); await MCP.m.echo(); await yield_control()");
     assert!((200..300).contains(&leaving.close()));
     eventually("its call is cancelled", || exec(&staying, "return MCP.m.stats()").to_string().contains("cancelled"));
+}
+
+#[test]
+fn closing_a_session_ends_a_cell_whose_request_is_open() {
+    let (_server, url) = gateway(codemode(), &json!({ "mcpServers": { "m": mock_server(&[]) } }));
+    let [leaving, staying] = [(); 2].map(|()| Client::new(&url, None).greeted());
+    std::thread::scope(|scope| {
+        scope.spawn(|| leaving.try_call("exec", &json!({ "code": "await MCP.m.hold(); await MCP.m.grow()" })));
+        eventually("it is held", || exec(&staying, "return (await MCP.m.stats()).value.held")["value"] == 1);
+        assert!((200..300).contains(&leaving.close()));
+        lacks!(exec(&staying, "await MCP.m.release(); await MCP.m.echo(); return MCP.m.stats()"), "grow");
+    });
 }
 
 #[test]

@@ -67,6 +67,7 @@ fn a_crash_fails_the_calls_in_flight_and_the_next_ones_share_a_restart() {
     let after = gateway.value("return Promise.all([1, 2, 3].map(async () => (await MCP.m.stats()).value))");
     assert!(after[0]["pid"] != before && after[0]["pid"] == after[1]["pid"] && after[0]["pid"] == after[2]["pid"]);
     lacks!(after, "crash", "\"hold\"");
+    assert_eq!(gateway.exec("await MCP.m.crash()")["calls"][0]["unknown"], 1);
 }
 
 #[test]

@@ -20,6 +20,8 @@ const MAX_CALLS: usize = 1024;
 pub(super) struct Client {
     pub run: Arc<Run>,
     pub watched: OnceLock<()>,
+    /// Set once its account knows it by its HTTP session.
+    pub known: OnceLock<()>,
     calls: Arc<Semaphore>,
     share: Arc<Semaphore>,
     patience: Duration,
@@ -35,6 +37,7 @@ impl Client {
         Ok(Arc::new(Self {
             run: Arc::new(gateway.codemode.run((gateway.options)().session(&session, format!("mcp:{session}")))?),
             watched: OnceLock::new(),
+            known: OnceLock::new(),
             calls: Arc::new(Semaphore::new(MAX_CALLS)),
             share: Arc::new(Semaphore::new(share.unwrap_or(MAX_CALLS))),
             patience: Duration::from_secs(gateway.codemode.config().tools(None).code_mode.snapshot_ttl_seconds),
@@ -48,6 +51,9 @@ impl Client {
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        // Ending a cell makes room, so it waits for none.
+        let terminates = request.name == "wait"
+            && request.arguments.as_ref().is_some_and(|arguments| arguments.get("terminate") == Some(&true.into()));
         let mut exchange = match &request.request_state {
             Some(state) => {
                 let held = self.held.lock().remove(state);
@@ -61,14 +67,14 @@ impl Client {
         };
         // A call that waits for a person holds no turn.
         let turn = async {
-            let _turn = self.share.acquire().await;
+            let _turn = if terminates { None } else { Some(self.share.acquire().await) };
             exchange.advance(context).await
         };
         match context.ct.run_until_cancelled(turn).await {
             None => Err(ErrorData::internal_error("the call was cancelled", None)),
             Some(Step::Answered(answer)) => {
                 if let (Answer::Cell(result), Some(inbox)) = (&answer, exchange.inbox.take())
-                    && let Some(run_id) = result.run_id()
+                    && let Some(run_id) = result.run_id().or(exchange.waited.as_deref())
                 {
                     let mut inboxes = self.inboxes.lock();
                     inboxes.retain(|_, inbox| !inbox.is_closed());
@@ -95,10 +101,11 @@ impl Client {
         let waited = arguments["runId"]
             .as_str()
             .filter(|_| request.name == "wait")
-            .and_then(|run_id| self.inboxes.lock().remove(run_id));
+            .and_then(|run_id| self.inboxes.lock().remove_entry(run_id));
+        let (waited, cells_inbox) = waited.unzip();
         let (invocation, inbox) = exchange::connect(Invocation::new(request.name, arguments), context);
         let run = self.run.clone();
-        Ok(Exchange::new(waited.unwrap_or(inbox), async move {
+        Ok(Exchange::new(cells_inbox.unwrap_or(inbox), waited, async move {
             let _place = place;
             run.call(invocation).await
         }))

@@ -60,6 +60,8 @@ fn question(call: &ToolCall) -> ElicitRequest {
 pub(super) struct Exchange {
     answer: BoxFuture<'static, Answer>,
     pub inbox: Option<Inbox>,
+    /// The suspended cell whose inbox this is. It outlives a `wait` that is refused.
+    pub waited: Option<String>,
     asked: BTreeMap<String, oneshot::Sender<bool>>,
     resumed: CancellationToken,
 }
@@ -71,8 +73,18 @@ pub(super) enum Step {
 }
 
 impl Exchange {
-    pub(super) fn new(inbox: Inbox, answer: impl Future<Output = Answer> + Send + 'static) -> Self {
-        Self { answer: Box::pin(answer), inbox: Some(inbox), asked: BTreeMap::new(), resumed: CancellationToken::new() }
+    pub(super) fn new(
+        inbox: Inbox,
+        waited: Option<String>,
+        answer: impl Future<Output = Answer> + Send + 'static,
+    ) -> Self {
+        Self {
+            answer: Box::pin(answer),
+            inbox: Some(inbox),
+            waited,
+            asked: BTreeMap::new(),
+            resumed: CancellationToken::new(),
+        }
     }
 
     /// Ends at the next [`take_answers`](Self::take_answers).

@@ -1,7 +1,10 @@
 //! The MCP methods. Over HTTP there is a handler for each session, or, with no sessions, for each request.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 
+use axum::http::HeaderValue;
+use axum::http::request::Parts;
 use codemode::ToolDefinition;
 use parking_lot::Mutex;
 use rmcp::model::{
@@ -17,6 +20,7 @@ use super::client::Client;
 
 /// A direct call's input may be 16 MiB.
 pub(super) const MAX_REQUEST_BYTES: usize = 20 << 20;
+pub(super) const SESSION_HEADER: &str = "mcp-session-id";
 const MAX_SESSIONS: usize = 4096;
 
 /// The callers with one token, or with none.
@@ -25,6 +29,7 @@ pub(super) struct Account {
     /// How many calls of one client run at once, so that it leaves room for others.
     share: Option<usize>,
     sessions: Arc<Semaphore>,
+    by_session: Mutex<HashMap<HeaderValue, Weak<Client>>>,
     /// Callers that have no session count as this one client.
     sessionless: Mutex<Option<Arc<Client>>>,
 }
@@ -35,8 +40,16 @@ impl Account {
             gateway,
             share,
             sessions: Arc::new(Semaphore::new(MAX_SESSIONS)),
+            by_session: Mutex::default(),
             sessionless: Mutex::default(),
         })
+    }
+
+    /// rmcp gives the open requests of a deleted session seconds to finish, in which their cells would go on writing.
+    pub(super) fn end_session(&self, id: &HeaderValue) {
+        if let Some(client) = self.by_session.lock().remove(id).and_then(|client| client.upgrade()) {
+            client.run.context().cancellation.cancel();
+        }
     }
 }
 
@@ -146,6 +159,14 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if let Some((client, _)) = self.session.get()
+            && let Some(id) = context.extensions.get::<Parts>().and_then(|head| head.headers.get(SESSION_HEADER))
+            && client.known.set(()).is_ok()
+        {
+            let mut known = self.account.by_session.lock();
+            known.retain(|_, client| client.strong_count() > 0);
+            known.insert(id.clone(), Arc::downgrade(client));
+        }
         self.client().await?.call(request, &context).await
     }
 }

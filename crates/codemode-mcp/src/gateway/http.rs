@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::serve::ListenerExt;
@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::handler::{Account, Handler, MAX_REQUEST_BYTES};
+use super::handler::{Account, Handler, MAX_REQUEST_BYTES, SESSION_HEADER};
 use super::{Gateway, ServeError};
 
 /// A session outlives its suspended cells, and a person's lunch.
@@ -27,6 +27,7 @@ const MAX_BODY_TIME: Duration = Duration::from_secs(30);
 /// Each token has a service and a session table of its own, so no token can name another's session.
 struct Door {
     token: Option<String>,
+    account: Arc<Account>,
     service: StreamableHttpService<Handler, LocalSessionManager>,
     open_requests: Semaphore,
 }
@@ -52,9 +53,10 @@ pub(super) async fn serve(gateway: Gateway, listener: TcpListener) -> Result<(),
         ),
         _ => origin.clone(),
     });
+    let own_origins = ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{}", address.port()));
     let rules = StreamableHttpServerConfig::default()
         .with_allowed_hosts(hosts)
-        .with_allowed_origins(origins)
+        .with_allowed_origins(origins.chain(own_origins))
         .enforce_origin_validation()
         .with_max_request_body_bytes(MAX_REQUEST_BYTES)
         .with_cancellation_token(stop.clone());
@@ -66,9 +68,10 @@ pub(super) async fn serve(gateway: Gateway, listener: TcpListener) -> Result<(),
         sessions.session_config.keep_alive =
             Some(Duration::from_secs(limits.snapshot_ttl_seconds).max(MIN_SESSION_IDLE));
         let account = Account::new(gateway.clone(), Some(share));
+        let shared = account.clone();
         let service =
-            StreamableHttpService::new(move || Ok(Handler::new(account.clone())), Arc::new(sessions), rules.clone());
-        Door { token, service, open_requests: Semaphore::new(MAX_OPEN_REQUESTS) }
+            StreamableHttpService::new(move || Ok(Handler::new(shared.clone())), Arc::new(sessions), rules.clone());
+        Door { token, account, service, open_requests: Semaphore::new(MAX_OPEN_REQUESTS) }
     };
     let doors: Arc<[Door]> = tokens.chain(settings.tokens.is_empty().then_some(None)).map(door).collect();
     let routes = axum::Router::new().route("/mcp", any(admit)).route("/healthz", get("ok\n")).with_state(doors);
@@ -102,5 +105,10 @@ async fn admit(State(doors): State<Arc<[Door]>>, request: Request) -> Response {
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "The body did not arrive within 30 s.\n").into_response(),
     };
     crate::lines::mend_surrogates(&mut text);
-    door.service.handle(Request::from_parts(head, text)).await.into_response()
+    let deleted = head.headers.get(SESSION_HEADER).filter(|_| head.method == Method::DELETE).cloned();
+    let response = door.service.handle(Request::from_parts(head, text)).await;
+    if let Some(id) = deleted.filter(|_| response.status().is_success()) {
+        door.account.end_session(&id);
+    }
+    response.into_response()
 }

@@ -73,6 +73,7 @@ impl Transport<RoleServer> for Streams {
     }
 }
 
+#[expect(clippy::result_large_err, reason = "a message is larger still")]
 fn decode(text: &mut String) -> Result<ClientJsonRpcMessage, (ErrorData, Option<RequestId>)> {
     #[derive(serde::Deserialize)]
     struct Envelope {

@@ -46,6 +46,15 @@ fn refused(error: AuthError) -> LoginError {
     LoginError::Refused(crate::with_causes(&error))
 }
 
+/// The server's refusal of a request with no token says where to sign in, and for what.
+async fn challenge(remote: &Remote) -> Option<String> {
+    let transport = StreamableHttpClientTransport::with_client(remote.client.clone(), remote.settings());
+    match rmcp::serve_client(Handler::default(), transport).await {
+        Ok(greeted) => greeted.list_tools(None).await.err()?.auth_challenge().map(Into::into),
+        Err(refusal) => refusal.auth_challenge().map(Into::into),
+    }
+}
+
 impl Login {
     /// Finds the server's authorization server and registers with it. `more_scopes` are asked for beside the usual.
     pub async fn begin(config: &Config, server: &str, more_scopes: &[String]) -> Result<Self, LoginError> {
@@ -63,20 +72,14 @@ impl Login {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, settings.callback_port.unwrap_or(0))).await?;
         let redirect = format!("http://{}/callback", listener.local_addr()?);
 
-        // The server's refusal of a request with no token says where to sign in, and for what.
-        let probe = rmcp::serve_client(
-            Handler::default(),
-            StreamableHttpClientTransport::with_client(remote.client.clone(), remote.settings()),
-        );
-        let refusal = timeout(PROBE_TIMEOUT, probe).await.ok().and_then(Result::err);
+        let challenge = timeout(PROBE_TIMEOUT, challenge(&remote)).await.ok().flatten();
         let mut manager =
             AuthorizationManager::new_allowing_private_addresses(remote.url.clone()).await.map_err(refused)?;
-        let found =
-            manager.resolve_metadata_from_challenge(refusal.as_ref().and_then(|error| error.auth_challenge())).await;
+        let found = manager.resolve_metadata_from_challenge(challenge.as_deref()).await;
         let metadata = found.map_err(refused)?.metadata;
         let takes_documents =
             metadata.additional_fields.get("client_id_metadata_document_supported").is_some_and(|flag| flag == true);
-        manager.set_metadata(metadata);
+        manager.set_metadata(metadata.clone());
 
         let mut scopes =
             if settings.scopes.is_empty() { manager.select_initial_scopes(&[]).await } else { settings.scopes.clone() };
@@ -111,7 +114,7 @@ impl Login {
                 (request.client_id, request.client_secret) = (Some(client.client_id), client.client_secret);
             }
         }
-        manager.set_credential_store(file.with_client_secret(issued_secret));
+        manager.set_credential_store(file.keeping(issued_secret, Some(metadata)));
         let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| refused(error))?;
         if !Url::parse(session.get_authorization_url()).is_ok_and(|url| matches!(url.scheme(), "https" | "http")) {
             return Err(LoginError::Refused("the server names a sign-in page that is no web address".into()));

@@ -6,7 +6,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use codemode::config::{Secrets, state_dir};
-use rmcp::transport::auth::{AuthError, CredentialRefreshGuard, CredentialStore, StoredCredentials};
+use rmcp::transport::auth::{
+    AuthError, AuthorizationMetadata, CredentialRefreshGuard, CredentialStore, StoredCredentials,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
@@ -22,6 +24,8 @@ pub(super) struct Stored {
     /// The server's origin, for a person who looks at the file.
     server: String,
     issuer: Option<String>,
+    /// The authorization server's description of itself, which may have been found only through a challenge.
+    pub metadata: Option<AuthorizationMetadata>,
     pub client_id: String,
     /// Only one that the authorization server issued at registration.
     pub client_secret: Option<String>,
@@ -38,6 +42,7 @@ pub(super) struct TokenFile {
     path: PathBuf,
     server: String,
     client_secret: Option<String>,
+    metadata: Option<AuthorizationMetadata>,
     secrets: Secrets,
 }
 
@@ -51,12 +56,14 @@ impl TokenFile {
             path,
             server: url.origin().ascii_serialization(),
             client_secret: None,
+            metadata: None,
             secrets: secrets.clone(),
         })
     }
 
-    pub(super) fn with_client_secret(self, client_secret: Option<String>) -> Self {
-        Self { client_secret, ..self }
+    /// What each write keeps beside the tokens.
+    pub(super) fn keeping(self, client_secret: Option<String>, metadata: Option<AuthorizationMetadata>) -> Self {
+        Self { client_secret, metadata, ..self }
     }
 
     pub(super) fn read(&self) -> Result<Option<Stored>, AuthError> {
@@ -107,6 +114,7 @@ impl CredentialStore for TokenFile {
             v: VERSION,
             server: self.server.clone(),
             issuer: credentials.issuer,
+            metadata: self.metadata.clone(),
             client_id: credentials.client_id,
             client_secret: self.client_secret.clone(),
             scopes: credentials.granted_scopes,

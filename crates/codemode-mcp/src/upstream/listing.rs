@@ -19,13 +19,18 @@ const MAX_TOOLS: usize = 100_000;
 const MAX_LIST_BYTES: usize = 128 << 20;
 const MAX_NAME_BYTES: usize = 256;
 
-/// Reads every page. If a later one fails, repeats or passes a limit, what was read is kept.
-pub(super) async fn list(server: &str, connection: &Connection) -> Result<Vec<ToolDefinition>, String> {
+/// Reads every page. If a later one repeats or passes a limit, what was read is kept; if it fails, that is kept only
+/// where there is no older list.
+pub(super) async fn list(
+    server: &str,
+    connection: &Connection,
+    has_older: bool,
+) -> Result<Vec<ToolDefinition>, String> {
     let (mut tools, mut cursors, mut cursor, mut bytes) = (Vec::new(), HashSet::new(), None, 0);
     let trouble = loop {
-        let page = match page(connection, cursor).await {
+        let page = match page(server, connection, cursor).await {
             Ok(page) => page,
-            Err(error) if cursors.is_empty() => return Err(error),
+            Err(error) if cursors.is_empty() || has_older => return Err(error),
             Err(error) => break error,
         };
         bytes += page.bytes;
@@ -65,7 +70,7 @@ struct Page {
     bytes: usize,
 }
 
-async fn page(connection: &Connection, cursor: Option<String>) -> Result<Page, String> {
+async fn page(server: &str, connection: &Connection, cursor: Option<String>) -> Result<Page, String> {
     let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(
         PaginatedRequestParams::default().with_cursor(cursor),
     ));
@@ -77,7 +82,10 @@ async fn page(connection: &Connection, cursor: Option<String>) -> Result<Page, S
             .await_response()
             .await
     };
-    let text = reply_text(reply.await.map_err(|error| error.to_string())?);
+    let text = reply_text(reply.await.map_err(|error| match crate::oauth::login_command(server, &error) {
+        Some(command) => format!("it needs a login; run `{command}`"),
+        None => error.to_string(),
+    })?);
     let super::tool::Reply::<Page> { result } =
         serde_json::from_str(&text).map_err(|_| "the reply is no list of tools")?;
     Ok(Page { bytes: text.len(), ..result })

@@ -107,7 +107,12 @@ impl Session {
             Err(error) => {
                 let (status, stderr) = process.stop().await;
                 let refused = matches!(error, ClientInitializeError::JsonRpcError(_));
-                let message = match status.filter(|_| !refused) {
+                // A server that did answer ends too, once its input is closed.
+                let is_gone = matches!(
+                    error,
+                    ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. }
+                );
+                let message = match status.filter(|_| is_gone) {
                     Some(status) => {
                         format!("it ended before it answered ({status}); `codemode doctor` shows what it logged")
                     }

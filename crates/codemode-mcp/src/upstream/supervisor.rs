@@ -145,8 +145,11 @@ impl Supervisor {
     async fn refresh(&mut self, connection: &Connection) -> Result<(), String> {
         let info = connection.peer.peer_info().ok_or("it did not say what it offers")?;
         let offers = &info.capabilities;
-        let mut listed =
-            if offers.tools.is_some() { listing::list(&self.server.name, connection).await? } else { Vec::new() };
+        let mut listed = if offers.tools.is_some() {
+            listing::list(&self.server.name, connection, self.listed.is_some()).await?
+        } else {
+            Vec::new()
+        };
         let filter = self.server.include_tools.iter().try_fold(Policy::default(), Policy::allow);
         let filter = filter
             .and_then(|filter| filter.deny(&self.server.exclude_tools))

@@ -16,6 +16,8 @@ use super::supervisor::Line;
 
 /// How often a call is sent again to a server that only asks to be called back with its state.
 const MAX_ROUNDS: usize = 10;
+/// How much of an error's `data` is passed on.
+const MAX_DATA_CHARS: usize = 2000;
 
 pub(super) struct ServerTool {
     pub definition: ToolDefinition,
@@ -47,11 +49,7 @@ impl Tool for ServerTool {
 
     fn call(&self, input: Json, context: CallContext) -> BoxFuture<'_, ToolResult> {
         Box::pin(async move {
-            let server = &self.line.name;
-            let mut output = self
-                .exchange(&input, &context)
-                .await
-                .map_err(|error| ToolError::new(format!("The server {server} {}", self.line.secrets.redact(&error))))?;
+            let mut output = self.exchange(&input, &context).await?;
             // Servers quote the request that was refused, credential and all.
             for block in output.content.iter_mut().flatten().filter(|_| output.is_error) {
                 if let Some(Value::String(text)) = block.get_mut("text") {
@@ -64,14 +62,15 @@ impl Tool for ServerTool {
 }
 
 impl ServerTool {
-    async fn exchange(&self, input: &Json, context: &CallContext) -> Result<ToolOutput, String> {
-        let connection = self.line.connection().await.map_err(|problem| format!("is unavailable: {problem}"))?;
-        let malformed = |error: serde_json::Error| format!("sent a result that cannot be read: {error}");
+    async fn exchange(&self, input: &Json, context: &CallContext) -> ToolResult {
+        let connection =
+            self.line.connection().await.map_err(|problem| self.error(&format!("is unavailable: {problem}")))?;
+        let malformed = |error: serde_json::Error| self.error(&format!("sent a result that cannot be read: {error}"));
         let mut state = None;
         for _ in 0..MAX_ROUNDS {
             let request = self
                 .request(input, state)
-                .map_err(|error| format!("was not called, as the input is wrong: {error}"))?;
+                .map_err(|error| self.error(&format!("was not called, as the input is wrong: {error}")))?;
             let text = send(&connection, request, context).await.map_err(|error| self.explain(&error, &connection))?;
             if self.is_method {
                 return serde_json::from_str(&text)
@@ -93,7 +92,7 @@ impl ServerTool {
                 Some(_) => break,
             }
         }
-        Err("asks for input that a cell cannot give. Put this tool's server in the client directly.".into())
+        Err(self.error("asks for input that a cell cannot give. Put this tool's server in the client directly."))
     }
 
     fn request(&self, input: &Json, state: Option<String>) -> serde_json::Result<ClientRequest> {
@@ -106,43 +105,37 @@ impl ServerTool {
         Ok(ClientRequest::CallToolRequest(CallToolRequest::new(params)))
     }
 
-    fn explain(&self, error: &ServiceError, connection: &Connection) -> String {
-        if let ServiceError::McpError(error) = error {
-            return format!("answered with error {}: {}", error.code.0, error.message);
-        }
-        let login = format!("codemode login {}", self.line.name);
-        let scope = error.auth_challenge().and_then(|challenge| challenge.split("scope=\"").nth(1)?.split('"').next());
-        if error.is_authorization_required() || error.auth_challenge().is_some() {
+    fn explain(&self, error: &ServiceError, connection: &Connection) -> ToolError {
+        if let Some(command) = crate::oauth::login_command(&self.line.name, error) {
             // The next call connects anew, and so reads the tokens of a login that happened meanwhile.
             connection.lost.cancel();
-            let scopes = scope
-                .unwrap_or_default()
-                .split(' ')
-                .filter(|scope| is_plain(scope))
-                .map(|scope| format!(" --scope {scope}"));
-            return format!("needs a login. Ask the user to run `{login}{}`.", scopes.collect::<String>());
+            return self.error(&format!("needs a login. Ask the user to run `{command}`."));
         }
         match error {
+            ServiceError::McpError(error) => {
+                let data = error.data.as_ref().map(|data| format!(" {data}")).unwrap_or_default();
+                let data: String = self.line.secrets.redact(&data).chars().take(MAX_DATA_CHARS).collect();
+                self.error(&format!("answered with error {}: {}{data}", error.code.0, error.message))
+            }
             ServiceError::TransportSend(error) if !connection.peer.is_transport_closed() => {
                 // A URL may hold a credential in its path.
                 let cause = crate::with_causes(&*error.error);
-                format!(
-                    "failed: {}",
-                    cause.split(' ').filter(|word| !word.contains("://")).collect::<Vec<_>>().join(" ")
-                )
+                let words: Vec<_> = cause.split(' ').filter(|word| !word.contains("://")).collect();
+                self.error(&format!("failed: {}", words.join(" ")))
             }
             _ => {
                 connection.lost.cancel();
-                "stopped before it answered. The call may have had its effect; the next one restarts the server.".into()
+                self.error(
+                    "stopped before it answered. The call may have had its effect; the next one restarts the server.",
+                )
+                .cut_off()
             }
         }
     }
-}
 
-/// Whether a scope can stand in a command line as it is.
-fn is_plain(scope: &str) -> bool {
-    scope.starts_with(char::is_alphanumeric)
-        && scope.chars().all(|letter| letter.is_alphanumeric() || ":/._-".contains(letter))
+    fn error(&self, what: &str) -> ToolError {
+        ToolError::new(format!("The server {} {}", self.line.name, self.line.secrets.redact(what)))
+    }
 }
 
 async fn send(connection: &Connection, request: ClientRequest, context: &CallContext) -> Result<String, ServiceError> {

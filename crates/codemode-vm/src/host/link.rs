@@ -19,6 +19,8 @@ use crate::{Executor, MAX_VALUE_BYTES, sys};
 /// Frames and reads in a row after which a flooding worker has to let other tasks run.
 const TURN: u32 = 64;
 
+type Frame = (ToHost, Vec<u8>);
+
 /// Dropping it kills the worker.
 #[derive(Debug)]
 pub(super) struct Link {
@@ -60,10 +62,7 @@ impl Link {
     }
 
     /// The next frame, or `None` once the worker is gone.
-    pub(super) fn poll_frame(
-        &mut self,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<Option<(ToHost, Vec<u8>)>, FrameError>> {
+    pub(super) fn poll_frame(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Frame>, FrameError>> {
         while self.streak < TURN {
             self.streak += 1;
             if let Some(frame) = self.decoder.next()? {

@@ -97,6 +97,8 @@ impl<'js> Engine<'js> {
             Ok(json) => port::send(&ToHost::Done, &json),
             Err(error) => port::fail(self.blame(error, &source, &origins)),
         }
+        // Exiting takes longer than a short cell, on the core where the host was just woken. The host ends us.
+        port::receive();
         exit()
     }
 
@@ -181,12 +183,20 @@ impl<'js> Engine<'js> {
         {
             return Failure::of_guest(String::from_utf8_lossy(&json));
         }
-        let (message, frames) = report::describe(thrown);
+        let (mut message, frames) = report::describe(thrown);
         if let Some(command) = report::shell_command(source)
             && message == format!("ReferenceError: {command} is not defined")
             && self.guest.calls_made() == 0
         {
             return report::not_a_shell(command);
+        }
+        // `new Set<string>(words)` is valid JavaScript, in which it is two comparisons.
+        if let Some(name) =
+            message.strip_prefix("ReferenceError: ").and_then(|rest| rest.strip_suffix(" is not defined"))
+            && source.contains(&format!("<{name}"))
+            && source.contains(">(")
+        {
+            message += ". If it is a type argument, set `language` to \"typescript\".";
         }
         let frames = frames.iter().map(|(name, position)| (name.as_str(), origins.of(*position)));
         Failure::of_guest(report::located(&message, frames))

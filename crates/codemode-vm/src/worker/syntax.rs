@@ -73,6 +73,14 @@ fn wrapper(expression: &Expression<'_>) -> Option<Wrapper> {
     let called = match expression.get_inner_expression() {
         Expression::AwaitExpression(awaited) => wrapper(&awaited.argument)?.called,
         Expression::CallExpression(call) if call.callee.get_inner_expression().is_function() => true,
+        Expression::CallExpression(call) => match &call.callee {
+            Expression::StaticMemberExpression(chained)
+                if matches!(chained.property.name.as_str(), "then" | "catch" | "finally") =>
+            {
+                wrapper(&chained.object).filter(|inner| inner.called)?.called
+            }
+            _ => return None,
+        },
         function if function.is_function() => false,
         _ => return None,
     };

@@ -19,6 +19,7 @@ fn the_forms_that_models_write_all_run() {
         "async function main() { return 42 }",
         "async function () { return 42 }",
         "_ => 42",
+        "(async () => { await null; return 41 })().then(n => n + 1).catch(text)",
         "with ({ n: 42 }) { undeclared = n } return undeclared // sloppy, and no import",
         "const text = 40, json = 1, results = 1; return text + json + results",
         "const o = { import: 40, require: () => 2 }; /import\\(/; `require('x')`; return o.import + o.require()",
@@ -111,6 +112,7 @@ fn an_error_names_its_cause_and_the_submitted_line() {
         ("setTimeout(() => { throw Error('late') }); await new Promise(() => {})", ["late", "cell:1:"]),
         ("throw { reason: 'plain' }", ["reason", "plain"]),
         ("\nthrow Error('é'.repeat(1e6))", ["éé…", "cell:2:"]),
+        ("new Set<string>(['a'])", ["string is not defined", "typescript"]),
         ("await new Promise(() => {})", ["nothing", "settle"]),
         ("await tools.list_order()", ["TypeError", "openclaw:lab:list_orders"]),
     ] {
