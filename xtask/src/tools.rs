@@ -61,6 +61,14 @@ pub(crate) fn conda(package: &str) -> Result<PathBuf> {
     Ok(folder().join(name).join("bin"))
 }
 
+/// The smallest chat model that we know of, converted for llama.cpp.
+pub(crate) fn small_model() -> Result<PathBuf> {
+    let (model, script) = (folder().join("small.gguf"), script("small_model.py")?);
+    let python = python("gguf", &["gguf==0.19.0", "huggingface_hub==2.8.0"])?.join("python");
+    once("model", &fs::read_to_string(&script)?, || output(Command::new(python).arg(&script).arg(&model)))?;
+    Ok(model)
+}
+
 /// Debian's nginx, unpacked and not installed, so that no service starts.
 pub(crate) fn nginx() -> Result<PathBuf> {
     once("nginx", "1.22.1", || {

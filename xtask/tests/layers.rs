@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// A crate may use only those before it.
-const LAYERS: [&str; 10] = [
+const LAYERS: [&str; 12] = [
     "codemode-config",
     "codemode-namespaces",
     "codemode-catalog",
@@ -13,6 +13,8 @@ const LAYERS: [&str; 10] = [
     "codemode",
     "codemode-workspace",
     "codemode-mcp",
+    "codemode-harness",
+    "codemode-agent",
     "codemode-cli",
 ];
 
@@ -45,6 +47,7 @@ fn the_light_layers_link_nothing_heavy() {
         ("codemode-catalog", &[], &["rquickjs", "oxc_parser", "tokio"]),
         ("codemode-vm", &[], &["codemode-catalog", "oxc_transformer", "tokio"]),
         ("codemode", &["--no-default-features"], &["oxc_transformer", "tokio", "rmcp"]),
+        ("codemode-harness", &[], &["tokio", "reqwest", "rmcp"]),
         ("codemode-workspace", &[], &["codemode-bridge", "tokio"]),
     ] {
         let linked = linked(package, flags);

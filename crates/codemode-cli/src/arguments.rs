@@ -9,6 +9,7 @@ Examples:
   codemode run -e 'return (await tools.ls({})).entries.length'
   codemode doctor --config mcp.json
   codemode serve --config mcp.json
+  codemode agent --model anthropic/MODEL \"What does this project do?\"
   codemode tools search \"create an issue\" --config mcp.json
 
 Exit codes: 0 on success, 1 if the cell, turn or check failed, 2 for bad usage or config.
@@ -55,6 +56,19 @@ pub(crate) enum Command {
         /// Serve Streamable HTTP here, in place of the standard streams
         #[arg(long, value_name = "ADDRESS")]
         http: Option<String>,
+    },
+    /// Have a model answer a prompt with the tools, or chat with it
+    #[command(
+        after_help = "Examples:\n  codemode agent --model openai/MODEL \"Which files mention TODO?\"\n  codemode agent --config agent.json --session work"
+    )]
+    Agent(AgentArguments),
+    /// Look at stored conversations
+    Sessions {
+        #[command(subcommand)]
+        command: SessionsCommand,
+        /// Print JSON
+        #[arg(long, global = true)]
+        json: bool,
     },
     /// Look at the catalog and at what the model sees
     Tools {
@@ -108,6 +122,40 @@ pub(crate) struct RunArguments {
     /// Print the whole result as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct AgentArguments {
+    /// What to ask [default: standard input, or a chat on a terminal]
+    pub prompt: Vec<String>,
+    /// An agent of agents.list
+    #[arg(long, value_name = "ID")]
+    pub agent: Option<String>,
+    /// The model, in place of the agent's own
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    pub model: Option<String>,
+    /// The conversation to go on with, or to start [default: a new one]
+    #[arg(long, value_name = "KEY")]
+    pub session: Option<String>,
+    /// Print the turn's result as JSON, and do not stream
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SessionsCommand {
+    /// List them, newest first
+    List,
+    /// Print one, with its cells and their nested calls
+    Show {
+        /// Its key
+        key: String,
+    },
+    /// Remove one
+    Delete {
+        /// Its key
+        key: String,
+    },
 }
 
 #[derive(Subcommand)]

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use codemode::{CodeMode, Config, Executor, Run, RunOptions};
+use codemode_agent::Swarm;
+use codemode_harness::{Core, Store};
 use codemode_mcp::{ServerStatus, Servers};
 use codemode_workspace::Workspace;
 use tokio::signal::unix::{SignalKind, signal};
@@ -75,9 +77,23 @@ impl Host {
         self.codemode.policy_warnings(agent).iter().for_each(|warning| tracing::warn!("{warning}"));
     }
 
+    pub(crate) fn core(&self) -> Result<Core, Exit> {
+        Ok(Core::new(self.codemode.clone(), Store::of_user()?)?.with_plugin(codemode_agent::plugin())?)
+    }
+
+    pub(crate) fn run_options(&self, agent: Option<&str>) -> Result<RunOptions, Exit> {
+        let has_swarm = self.codemode.config().tools(agent).swarm.enabled;
+        Ok(if has_swarm { RunOptions::new().extension(Swarm::new(self.core()?)) } else { RunOptions::new() })
+    }
+
+    /// For a run whose approvals are asked for on the terminal, if there is one.
+    pub(crate) fn attended(&self, agent: Option<&str>) -> Result<RunOptions, Exit> {
+        let options = self.run_options(agent)?;
+        Ok(if terminal::is_interactive() { options.approver(terminal::approve) } else { options })
+    }
+
     pub(crate) fn run(&self) -> Result<Run, Exit> {
-        let options = RunOptions::new();
-        Ok(self.codemode.run(if terminal::is_interactive() { options.approver(terminal::approve) } else { options })?)
+        Ok(self.codemode.run(self.attended(None)?)?)
     }
 }
 

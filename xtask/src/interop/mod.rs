@@ -3,6 +3,7 @@
 mod balancer;
 mod clients;
 mod conformance;
+mod model;
 mod servers;
 
 use std::net::{TcpListener, TcpStream};
@@ -16,11 +17,12 @@ use crate::{Profile, program};
 type Part = fn(&Path) -> Result<()>;
 
 /// The first two are the quick ones.
-const PARTS: [(&str, Part); 4] = [
+const PARTS: [(&str, Part); 5] = [
     ("servers", servers::check),
     ("clients", clients::check),
     ("conformance", conformance::check),
     ("balancer", balancer::check),
+    ("model", model::check),
 ];
 
 pub(crate) fn run(wanted: Option<&str>) -> Result<()> {

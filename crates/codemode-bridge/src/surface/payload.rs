@@ -20,7 +20,8 @@ pub enum ToolFormat {
 }
 
 impl ToolFormat {
-    pub(crate) fn tool(self, name: &str, definition: &ToolDefinition) -> Value {
+    /// A tool in this shape, under this name.
+    pub fn tool(self, name: &str, definition: &ToolDefinition) -> Value {
         let (description, schema) = (&definition.description, object_schema(definition));
         match self {
             Self::OpenAiChat => {

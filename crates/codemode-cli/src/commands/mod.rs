@@ -1,9 +1,11 @@
 //! One module for each command.
 
+mod agent;
 mod doctor;
 mod login;
 mod run;
 mod serve;
+mod sessions;
 mod tools;
 mod trace;
 
@@ -31,6 +33,13 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
                 outcome => outcome,
             }
         }
+        Command::Agent(arguments) => {
+            let prompt = agent::prompt(&arguments)?;
+            // Ctrl-C is the turn's to handle.
+            let signals = [SignalKind::terminate(), SignalKind::hangup()];
+            host::with(&common, &signals, async |host| agent::run(host, arguments, prompt).await).await
+        }
+        Command::Sessions { command, json } => sessions::run(command, json),
         Command::Tools { command, json } => {
             host::with(&common, &signals, async |host| tools::run(host, command, json).await).await
         }

@@ -1,5 +1,6 @@
 //! The real program, with real servers and clients on pipes and on loopback.
 
+mod agent;
 mod commands;
 mod downstream;
 mod http;

@@ -97,8 +97,6 @@ impl<'js> Engine<'js> {
             Ok(json) => port::send(&ToHost::Done, &json),
             Err(error) => port::fail(self.blame(error, &source, &origins)),
         }
-        // Exiting takes longer than a short cell, on the core where the host was just woken. The host ends us.
-        port::receive();
         exit()
     }
 

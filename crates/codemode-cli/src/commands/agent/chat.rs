@@ -1,0 +1,51 @@
+//! A conversation on the terminal.
+
+use anyhow::anyhow;
+
+use super::{Conversation, INTERRUPTED, new_key};
+use crate::{Exit, terminal};
+
+const HELP: &str = "/new starts another session, /reset empties this one, /status shows it, and /model P/M changes the \
+    model. Ctrl-C cancels a turn, and Ctrl-D leaves.";
+
+pub(super) async fn run(mut conversation: Conversation) -> Result<(), Exit> {
+    status(&conversation)?;
+    terminal::status(HELP);
+    loop {
+        let line = tokio::select! {
+            line = terminal::ask("> ".into()) => line,
+            _ = conversation.interrupts.recv() => return Err(INTERRUPTED),
+        };
+        let Some(line) = line else { return Ok(()) };
+        match obey(&mut conversation, line.trim()).await {
+            Ok(()) | Err(Exit::Failed) => {}
+            Err(Exit::Signal(_)) => terminal::status("cancelled"),
+            Err(Exit::Usage(error)) => terminal::error(&format!("{error:#}")),
+            Err(Exit::ClosedPipe) => return Ok(()),
+        }
+    }
+}
+
+async fn obey(conversation: &mut Conversation, line: &str) -> Result<(), Exit> {
+    match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => return Ok(()),
+        ["/new"] => conversation.session = conversation.core.store().open(&new_key())?,
+        ["/reset"] => conversation.core.reset(&conversation.session).await?,
+        ["/status" | "/model"] => {}
+        ["/model", model] => {
+            conversation.core.selection(&conversation.session, &conversation.turn("").model(Some(model.into())))?;
+            conversation.arguments.model = Some(model.into());
+        }
+        // A prompt may begin with a path.
+        [word] if word.rfind('/') == Some(0) => return Err(anyhow!("there is no such command. {HELP}").into()),
+        _ => return conversation.answer(line).await,
+    }
+    status(conversation)
+}
+
+fn status(conversation: &Conversation) -> Result<(), Exit> {
+    let Conversation { core, session, .. } = conversation;
+    let (chosen, count) = (core.selection(session, &conversation.turn(""))?, session.messages().len());
+    terminal::status(&format!("{} on {}; session {}, {count} messages", chosen.model, chosen.harness, session.key()));
+    Ok(())
+}

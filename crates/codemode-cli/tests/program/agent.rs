@@ -1,0 +1,156 @@
+//! Whole turns against a scripted model.
+
+use codemode_fixtures::http::Server;
+use codemode_fixtures::model::{APIS, Step, exec, in_turn, say, scripted};
+use codemode_fixtures::{eventually, has, lacks, mock_server, processes};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::site::{Site, finish};
+
+fn config(model: &Server, api: &str) -> Value {
+    json!({
+        "models": { "providers": { "mock": { "baseUrl": model.url, "api": api, "apiKey": "private-key" } } },
+        "agents": { "defaults": { "model": "mock/first" } },
+        "mcpServers": { "m": mock_server(&[]) },
+    })
+}
+
+fn site(model: &Server, adjust: impl FnOnce(&mut Value)) -> Site {
+    let mut config = config(model, APIS[0]);
+    adjust(&mut config);
+    Site::configured(&config)
+}
+
+#[test]
+fn each_api_carries_parallel_calls_reasoning_pictures_and_usage() {
+    for api in APIS {
+        let cell = |code| ("exec", json!({ "code": code }).to_string());
+        let calls = vec![
+            cell("return 6 * 7"),
+            cell("image((await MCP.m.picture()).content[0])"),
+            ("exec", "{ cut".into()),
+            ("absent", "{}".into()),
+        ];
+        let model = in_turn([Step::Call(calls), say("done")]);
+        let ran = finish(
+            Site::configured(&config(&model, api)).command(&["agent", "--json"]).env("CODEMODE_LOG", "trace"),
+            "Go",
+        );
+        let answer: Value = serde_json::from_str(&ran.stdout).unwrap();
+        assert_eq!(
+            (&answer["text"], &answer["usage"]["inputTokens"], &answer["usage"]["outputTokens"]),
+            (&json!("done"), &json!(20), &json!(4))
+        );
+        let second = &model.requests()[1];
+        has!(second.body, r#"value\":42"#, "pondered", "R0lGOD", "no JSON", "absent");
+        has!(format!("{:?}", second.headers), "private-key");
+        has!(ran.stderr, "agent harness selected", "mcp:m:picture");
+        lacks!(ran.stderr, "private-key");
+    }
+}
+
+#[test]
+fn text_is_shown_and_never_obeyed() {
+    for (said, shown) in [("NO_REPLY", ""), ("NO", "NO\n"), ("NO_REPLY is a word\n", "NO_REPLY is a word\n")] {
+        assert_eq!(site(&in_turn([say(said)]), |_| {}).output(&["agent", "Go"]), shown);
+    }
+    let ran = site(&in_turn([exec("throw '\x1b]0;a'"), say("\x1b]0;b")]), |_| {}).run(&["agent", "Go"]);
+    has!(ran.stdout, "]0;b");
+    lacks!(ran.stdout + &ran.stderr, "\x1b");
+}
+
+#[test]
+fn a_failure_names_its_cause() {
+    let refusing = |status, message| site(&in_turn([Step::Refuse(status, message)]), |_| {});
+    let denied = refusing(401, "private-key is wrong").complaint(1, &["agent", "Go"]);
+    has!(denied, "401", "API key");
+    lacks!(denied, "private-key");
+    has!(refusing(404, "no such model").complaint(1, &["agent", "Go"]), "no such model", "model's name");
+    has!(Site::new().complaint(2, &["agent", "--model", "openai/any", "Go"]), "OPENAI_API_KEY");
+    has!(Site::new().complaint(2, &["agent", "--model", "other/any", "Go"]), "models.providers.other");
+    has!(Site::new().complaint(2, &["agent", "Go"]), "--model");
+    let looping = site(&in_turn([exec("return 1")]), |config| config["agents"]["defaults"]["maxSteps"] = json!(3));
+    has!(looping.complaint(1, &["agent", "Go"]), "maxSteps (3)");
+}
+
+#[test]
+fn retries_and_fallbacks_repeat_no_call() {
+    let count = exec("return 'said ' + (await MCP.m.stats()).value.seen.filter(name => name == 'say').length");
+    let steps = [
+        exec("await MCP.m.say({ text: 'a' })"),
+        Step::Cut,
+        Step::Stall,
+        Step::Refuse(429, "slow"),
+        Step::Refuse(503, "down"),
+        count,
+        say("done"),
+    ];
+    let model = in_turn(steps);
+    let defaults =
+        json!({ "model": { "primary": "mock/first", "fallbacks": ["mock/second"] }, "stallTimeoutMs": 1500 });
+    let ran = site(&model, |config| config["agents"]["defaults"] = defaults).run(&["agent", "Go"]);
+    has!(ran.stderr, "cut", "stallTimeoutMs", "429", "moving to mock/second");
+    has!(model.requests()[6].body, "said 1", "\"second\"");
+}
+
+#[test]
+fn an_overflow_shortens_the_request_and_not_the_transcript() {
+    let model = in_turn([exec("return 'ab'.repeat(99)"), Step::Refuse(400, "prompt is too long"), say("done")]);
+    let site = site(&model, |_| {});
+    site.output(&["agent", "--session", "s", "Go"]);
+    has!(model.requests()[2].body, "left out");
+    lacks!(model.requests()[2].body, "abab");
+    has!(site.output(&["sessions", "show", "s"]), "abab");
+}
+
+#[test]
+fn a_session_of_version_1_goes_on() {
+    let model = in_turn([say("done")]);
+    let site = site(&model, |_| {});
+    site.write("state/sessions/old.jsonl", include_str!("samples/session-v1.jsonl"));
+    site.output(&["agent", "--session", "old", "Go"]);
+    has!(model.requests()[0].body, "How many files", "\"tool_call_id\":\"call_1\"", "There are none.");
+    lacks!(model.requests()[0].body, "call_1.1", "pondered");
+    has!(site.output(&["sessions", "show", "old"]), "completed openclaw:core:ls", "assistant: done");
+    has!(site.output(&["sessions", "list"]), "old");
+    site.output(&["sessions", "delete", "old"]);
+    has!(site.complaint(2, &["sessions", "show", "old"]), "no session");
+}
+
+#[test]
+fn an_interrupt_cancels_the_turn_and_its_cell() {
+    let model = in_turn([exec("MCP.m.hold(); await MCP.m.echo(); await new Promise(() => {})"), say("done")]);
+    let site = site(&model, |config| config["tools"] = json!({ "codeMode": { "timeoutMs": 60_000 } }));
+    let mut turn = site.command(&["agent", "--session", "s", "Go"]).spawn().unwrap();
+    eventually("the cell runs", || site.run(&["sessions", "show", "s"]).stdout.contains("mcp:m:echo"));
+    has!(site.complaint(2, &["agent", "--session", "s", "Me too"]), "in use");
+    processes::signal(turn.id(), Signal::INT);
+    assert_eq!(turn.wait().unwrap().code(), Some(130));
+    assert_eq!(site.output(&["agent", "--session", "s", "Again"]), "done\n");
+    has!(model.requests()[1].body, "tool_call_id", "aborted");
+}
+
+#[test]
+fn children_give_checked_values_within_their_limits() {
+    let model = scripted(|request| match request.json()["messages"].as_array().unwrap().len() {
+        2 if request.body.contains("structured_output") => {
+            Step::Call(vec![("structured_output", r#"{"value":"7"}"#.into())])
+        }
+        _ if request.body.contains("structured_output") => {
+            Step::Call(vec![("structured_output", r#"{"value":7}"#.into())])
+        }
+        2 => exec("return [typeof agents, await MCP.m.say({ text: 'a' }).catch(error => error.message)]"),
+        _ => say(request.json()["messages"][3]["content"].as_str().unwrap()),
+    });
+    let tools = json!({ "swarm": { "enabled": true, "maxConcurrent": 1, "maxChildrenPerGroup": 2 }, "requireApproval": ["say"] });
+    let site = site(&model, |config| config["tools"] = tools);
+    let code = "const failed = error => error.name + error.message;
+        return [await agents.run('a', { agentId: 'other' }).catch(failed),
+          ...await Promise.all([agents.run('b', { schema: { type: 'number' } }), agents.run('c'), agents.run('d').catch(failed)])]";
+    let got: Value = serde_json::from_str(&site.output(&["run", "-e", code])).unwrap();
+    has!(got[0], "SwarmAgentError", "allowAgents");
+    assert_eq!(got[1], 7);
+    has!(got[2], "undefined", "needs approval");
+    has!(got[3], "maxChildrenPerGroup");
+}

@@ -1,0 +1,123 @@
+//! The trait that a harness implements.
+
+use codemode::BoxFuture;
+use serde_json::Value;
+
+use crate::{Attempt, Message, Model, ModelError, Route, Support, Usage};
+
+/// Runs prepared attempts. A new model API needs no harness, only a [`Provider`](crate::Provider).
+///
+/// Once a harness has a turn, its failure or panic is the turn's: no other harness replays it.
+pub trait Harness: Send + Sync + 'static {
+    /// What `agentRuntime.id` names.
+    fn id(&self) -> &str;
+
+    /// A name for people.
+    fn label(&self) -> &str {
+        self.id()
+    }
+
+    /// Whether it can run a turn on this route.
+    fn supports(&self, route: &Route) -> Support;
+
+    /// Runs one attempt. It should end soon after [`Attempt::cancellation`] is raised.
+    fn run_attempt<'a>(&'a self, attempt: &'a Attempt) -> BoxFuture<'a, Result<AttemptResult, ModelError>>;
+
+    /// Forgets the thread that it bound to a session which is now being reset.
+    fn reset<'a>(&'a self, _thread: &'a Value) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
+    /// Gets an answer from a model whose tools have settled, with no tools at all. `None` if it cannot promise that.
+    fn finalize_settled_turn<'a>(
+        &'a self,
+        _request: &'a Finalization,
+    ) -> Option<BoxFuture<'a, Result<FinalAnswer, ModelError>>> {
+        None
+    }
+
+    /// Whether it would still run the very program that an earlier attempt reported.
+    fn validate_runtime_artifact(&self, _expected: &RuntimeArtifact) -> bool {
+        false
+    }
+
+    /// Whether it always signs in by itself, so that the core need not find a credential.
+    fn owns_auth_bootstrap(&self) -> bool {
+        false
+    }
+
+    /// The plugins that may run turns in the model-locked sessions that it owns.
+    fn delegated_execution_plugin_ids(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// How an attempt ended.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct AttemptResult {
+    /// The final answer, which the harness has also recorded.
+    pub text: String,
+    /// Whether the model reasoned.
+    pub has_reasoning: bool,
+    /// A plan that the runtime reported as such.
+    pub plan_text: Option<String>,
+    /// Media that tools made, for the core's caller to deliver.
+    pub tool_media_urls: Vec<String>,
+    /// Those of them that the harness itself made.
+    pub host_owned_tool_media_urls: Vec<String>,
+    /// The program that ran, if [`Attempt::wants_runtime_artifact`].
+    pub runtime_artifact: Option<RuntimeArtifact>,
+}
+
+impl AttemptResult {
+    /// A result with this answer.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// Identifies the program that a harness ran.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RuntimeArtifact {
+    /// A stable name.
+    pub id: String,
+    /// A hash of its content.
+    pub fingerprint: String,
+}
+
+impl RuntimeArtifact {
+    /// An artifact from its parts.
+    pub fn new(id: impl Into<String>, fingerprint: impl Into<String>) -> Self {
+        Self { id: id.into(), fingerprint: fingerprint.into() }
+    }
+}
+
+/// All that finalisation gets: no tools, no hooks and no way to ask the user.
+#[non_exhaustive]
+pub struct Finalization {
+    /// The model of the attempt.
+    pub model: Model,
+    /// The provider for its API, if one is registered.
+    pub provider: Option<std::sync::Arc<dyn crate::Provider>>,
+    /// The whole transcript, and then the core's prompt. It must not be cut to fit.
+    pub messages: Vec<Message>,
+}
+
+/// The narrow result of finalisation, which can hold no tool call.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FinalAnswer {
+    /// The answer.
+    pub text: String,
+    /// What it cost.
+    pub usage: Usage,
+}
+
+impl FinalAnswer {
+    /// An answer from its parts.
+    pub fn new(text: impl Into<String>, usage: Usage) -> Self {
+        Self { text: text.into(), usage }
+    }
+}

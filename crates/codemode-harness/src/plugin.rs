@@ -1,0 +1,70 @@
+//! A plugin that adds to how turns run.
+
+use std::sync::Arc;
+
+use codemode::BoxFuture;
+
+use crate::{Harness, Provider, ToolMessage, TurnError, TurnResult};
+
+pub(crate) type Middleware = Arc<dyn Fn(ToolMessage) -> BoxFuture<'static, ToolMessage> + Send + Sync>;
+pub(crate) type AgentEnd = Arc<dyn Fn(Result<TurnResult, TurnError>) -> BoxFuture<'static, ()> + Send + Sync>;
+
+/// Harnesses, providers and hooks under one id. `plugins.allow` and `plugins.entries` decide whether it is on.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct HarnessPlugin {
+    pub(crate) id: String,
+    pub(crate) is_opt_in: bool,
+    pub(crate) runtimes: Vec<String>,
+    pub(crate) harnesses: Vec<Arc<dyn Harness>>,
+    pub(crate) providers: Vec<Arc<dyn Provider>>,
+    pub(crate) middleware: Vec<Middleware>,
+    pub(crate) agent_end: Vec<AgentEnd>,
+}
+
+impl HarnessPlugin {
+    /// A plugin with nothing in it.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), ..Self::default() }
+    }
+
+    /// Keeps it off until `plugins.entries.<id>.enabled` is `true`.
+    pub fn off_by_default(self) -> Self {
+        Self { is_opt_in: true, ..self }
+    }
+
+    /// Names, in its manifest, the harnesses whose tool results its middleware may touch.
+    pub fn middleware_runtimes(self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { runtimes: ids.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Adds a harness.
+    pub fn harness(mut self, harness: impl Harness) -> Self {
+        self.harnesses.push(Arc::new(harness));
+        self
+    }
+
+    /// Adds a model API.
+    pub fn provider(mut self, provider: impl Provider) -> Self {
+        self.providers.push(Arc::new(provider));
+        self
+    }
+
+    /// Changes each tool result before a model sees it. If it panics or is silent for `toolTimeoutMs`, the result is withheld.
+    pub fn result_middleware<F>(mut self, change: impl Fn(ToolMessage) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ToolMessage> + Send + 'static,
+    {
+        self.middleware.push(Arc::new(move |result| Box::pin(change(result))));
+        self
+    }
+
+    /// Runs after each turn that reached a harness. Its panic changes nothing.
+    pub fn agent_end<F>(mut self, hook: impl Fn(Result<TurnResult, TurnError>) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.agent_end.push(Arc::new(move |end| Box::pin(hook(end))));
+        self
+    }
+}

@@ -1,0 +1,71 @@
+//! How each tool call of a turn ended.
+
+use std::collections::HashSet;
+
+use codemode::Json;
+
+/// The end of one tool call.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ToolTerminal {
+    /// The call's id.
+    pub call_id: String,
+    /// The `exec` whose cell made the call.
+    pub parent_id: Option<String>,
+    /// The tool's catalog id, or its native name.
+    pub name: String,
+    /// The arguments that reached it, after any hook.
+    pub arguments: Json,
+    /// `false` only if it surely did not start.
+    pub may_have_started: bool,
+    /// Why it failed, if it did.
+    pub error: Option<String>,
+    /// Whether it may change something.
+    pub mutates: bool,
+}
+
+impl ToolTerminal {
+    /// A call that started, succeeded, and may have changed something. Set the fields that differ.
+    pub fn new(call_id: impl Into<String>, name: impl Into<String>, arguments: impl Into<Json>) -> Self {
+        Self {
+            call_id: call_id.into(),
+            parent_id: None,
+            name: name.into(),
+            arguments: arguments.into(),
+            may_have_started: true,
+            error: None,
+            mutates: true,
+        }
+    }
+}
+
+/// A turn's tool calls so far.
+#[derive(Default)]
+pub(crate) struct Terminals {
+    seen: HashSet<String>,
+    pub any_started: bool,
+    pub last_error: Option<ToolTerminal>,
+}
+
+impl Terminals {
+    /// Some servers use the same id in each step.
+    pub(crate) fn expect(&mut self, call_id: &str) {
+        self.seen.remove(call_id);
+    }
+
+    /// Whether this is the call's first report. A later one counts for nothing.
+    pub(crate) fn observe(&mut self, terminal: &ToolTerminal) -> bool {
+        if terminal.parent_id.is_none() && !self.seen.insert(terminal.call_id.clone()) {
+            return false;
+        }
+        self.any_started |= terminal.may_have_started;
+        let is_same_action =
+            |failed: &ToolTerminal| failed.name == terminal.name && failed.arguments == terminal.arguments;
+        // A failed change is forgotten only when that very change succeeds, or another change fails.
+        let stays = self.last_error.as_ref().is_some_and(|failed| failed.mutates && !is_same_action(failed));
+        if !stays || (terminal.mutates && terminal.error.is_some()) {
+            self.last_error = terminal.error.is_some().then(|| terminal.clone());
+        }
+        true
+    }
+}
