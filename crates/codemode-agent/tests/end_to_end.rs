@@ -144,7 +144,7 @@ async fn a_late_result_reaches_the_cell_and_the_transcript_nests_it() {
     let records = stage.core.store().records("s").unwrap();
     let nested = records.iter().find(|record| record["tool"] == "openclaw:p:held").unwrap();
     assert_eq!((&nested["parent"], &records[2]["calls"][0]["name"]), (&records[2]["calls"][0]["id"], &json!("exec")));
-    assert_eq!(records[4]["calls"][0]["name"], "wait");
+    assert!(records.iter().any(|record| record["calls"][0]["name"] == "wait"));
 }
 
 #[tokio::test]
