@@ -1,11 +1,13 @@
-//! `json5` and `toml` blocks must load as configs. `js` and `ts` blocks must run as cells, over this checkout and a
-//! mock server `demo`, and print what an `output` block after them shows. Rust blocks are doctests of `examples`.
+//! `json5` and `toml` blocks must load as configs. `js` and `ts` blocks must run as cells, over this checkout, a
+//! mock server `demo` and a scripted model, and print what an `output` block after them shows. Rust blocks are
+//! doctests of `examples`.
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use codemode_config::Config;
+use codemode_fixtures::model::{Step, in_turn};
 use serde_json::json;
 
 use super::Page;
@@ -35,12 +37,22 @@ fn loads(language: &str, text: &str) -> Result<()> {
 }
 
 fn runs(program: &Path, code: &str, shown: Option<&str>) -> Result<()> {
-    let file = tempfile::NamedTempFile::new()?;
-    std::fs::write(
-        &file,
-        json!({ "workspace": root(), "mcpServers": { "demo": codemode_fixtures::mock_server(&[]) } }).to_string(),
+    let (site, model) =
+        (tempfile::tempdir()?, in_turn([Step::Call(vec![("structured_output", r#"{"risky":false}"#.into())])]));
+    let config = json!({
+        "workspace": root(),
+        "mcpServers": { "demo": codemode_fixtures::mock_server(&[]) },
+        "tools": { "swarm": true },
+        "models": { "providers": { "mock": { "baseUrl": model.url } } },
+        "agents": { "defaults": { "model": "mock/any" } },
+    });
+    std::fs::write(site.path().join("c.json"), config.to_string())?;
+    let mut run = Command::new(program);
+    let printed = output(
+        run.args(["run", "--eval", code, "--config", "c.json"])
+            .current_dir(&site)
+            .env("CODEMODE_STATE_DIR", site.path()),
     )?;
-    let printed = output(Command::new(program).args(["run", "--eval", code, "--config"]).arg(file.path()))?;
     ensure!(shown.is_none_or(|shown| shown == printed), "it prints\n{printed}");
     Ok(())
 }
