@@ -35,7 +35,8 @@ impl Wire for Responses {
                             .cloned(),
                     );
                     input.extend(
-                        (!answer.text.is_empty()).then(|| json!({ "role": "assistant", "content": answer.text })),
+                        (!answer.text.is_empty())
+                            .then(|| json!({ "type": "message", "role": "assistant", "content": answer.text })),
                     );
                     input.extend(answer.calls.iter().map(|call| {
                         json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments(&call.arguments).to_string() })
