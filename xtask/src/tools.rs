@@ -36,6 +36,19 @@ pub(crate) fn npm(program: &str) -> Result<PathBuf> {
     Ok(folder().join("node_modules/.bin").join(program))
 }
 
+/// Apart from the other packages, since it is large and CI does not need it.
+pub(crate) fn codex() -> Result<PathBuf> {
+    let (package, prefix) = ("@openai/codex@0.177.3", folder().join("codex"));
+    once("codex", package, || {
+        output(
+            Command::new("npm")
+                .args(["install", "--ignore-scripts", "--no-audit", "--no-fund", package, "--prefix"])
+                .arg(&prefix),
+        )
+    })?;
+    Ok(prefix.join("node_modules/.bin/codex"))
+}
+
 /// The `bin` folder of a Python environment with these packages.
 pub(crate) fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let bin = folder().join(name).join("bin");

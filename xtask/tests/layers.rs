@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// A crate may use only those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "codemode-config",
     "codemode-namespaces",
     "codemode-catalog",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 12] = [
     "codemode-mcp",
     "codemode-harness",
     "codemode-agent",
+    "codemode-codex",
     "codemode-cli",
 ];
 
@@ -48,6 +49,7 @@ fn the_light_layers_link_nothing_heavy() {
         ("codemode-vm", &[], &["codemode-catalog", "oxc_transformer", "tokio"]),
         ("codemode", &["--no-default-features"], &["oxc_transformer", "tokio", "rmcp"]),
         ("codemode-harness", &[], &["tokio", "reqwest", "rmcp"]),
+        ("codemode-codex", &[], &["codemode-agent", "reqwest", "rmcp"]),
         ("codemode-workspace", &[], &["codemode-bridge", "tokio"]),
     ] {
         let linked = linked(package, flags);

@@ -107,7 +107,7 @@ async fn ask(
     provider: &dyn Provider,
     messages: &mut [Message],
 ) -> Result<AssistantMessage, ModelError> {
-    let (model, tools, mut retries) = (attempt.model(), attempt.tools_for_model(), 0);
+    let (model, tools, mut retries) = (attempt.model(), attempt.tools_for(provider.tool_format()), 0);
     loop {
         let mut request = ModelRequest::new(model, messages);
         (request.instructions, request.tools, request.cache_key) =

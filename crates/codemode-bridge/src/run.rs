@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use codemode_catalog::Catalog;
 use codemode_config::{CodeModeSettings, Surface};
-use codemode_namespaces::{Json, RunContext, ToolDefinition, ToolError, ToolOutput};
+use codemode_namespaces::{Json, RunContext, ToolCall, ToolDefinition, ToolError, ToolOutput};
 use codemode_vm::Executor;
 use futures_lite::FutureExt;
 use parking_lot::Mutex;
@@ -138,6 +138,19 @@ impl Run {
     /// [`wait`](Self::wait), for code that is not async.
     pub fn wait_blocking(&self, run_id: &str) -> CellResult {
         Executor::block_on(self.wait(run_id))
+    }
+
+    /// Whether the run has the tool with this id, and no hook or approval stands on the way to it.
+    pub fn is_unguarded(&self, tool_id: &str) -> bool {
+        self.0.view().toolset.is_unguarded(tool_id)
+    }
+
+    /// Asks the run's approver about a call that another program would make, as the tool `<program>:<name>`.
+    pub async fn approve(&self, program: &str, name: &str, input: Json) -> bool {
+        let mut call = ToolCall::default();
+        (call.id, call.input, call.run) = (crate::fresh_id("call"), input, self.0.context.clone());
+        (call.tool_id, call.tool_name) = (format!("{program}:{name}"), name.into());
+        call::approve(&self.0, None, &call).await.is_ok()
     }
 
     /// The catalog as it is now.

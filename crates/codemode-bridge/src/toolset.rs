@@ -106,6 +106,13 @@ impl Toolset {
         self.callables.get(id)
     }
 
+    pub(crate) fn is_unguarded(&self, id: &str) -> bool {
+        let shown = || self.shown.iter().map(|shown| &shown.callable).find(|callable| callable.entry.id() == id);
+        let has_hooks =
+            self.plugins.iter().any(|plugin| !plugin.before_hooks.is_empty() || !plugin.after_hooks.is_empty());
+        !has_hooks && self.callable(id).or_else(shown).is_some_and(|callable| !callable.needs_approval)
+    }
+
     pub(crate) fn quick_index(&self) -> &str {
         self.quick_index.get_or_init(|| self.catalog.quick_index())
     }

@@ -78,7 +78,8 @@ impl Host {
     }
 
     pub(crate) fn core(&self) -> Result<Core, Exit> {
-        Ok(Core::new(self.codemode.clone(), Store::of_user()?)?.with_plugin(codemode_agent::plugin())?)
+        let core = Core::new(self.codemode.clone(), Store::of_user()?)?.with_workspace(self.workspace.clone());
+        Ok(core.with_plugin(codemode_agent::plugin())?.with_plugin(codemode_codex::plugin())?)
     }
 
     pub(crate) fn run_options(&self, agent: Option<&str>) -> Result<RunOptions, Exit> {

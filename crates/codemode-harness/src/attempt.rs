@@ -1,11 +1,12 @@
 //! What a harness is given.
 
 use std::panic::AssertUnwindSafe;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use codemode::{
-    Cancellation, CodeMode, Invocation, Json, PayloadError, Record, Run, Status, ToolDefinition, ToolOutput,
+    Cancellation, CodeMode, Invocation, Json, PayloadError, Record, Run, Status, ToolDefinition, ToolFormat, ToolOutput,
 };
 use futures_lite::FutureExt;
 use parking_lot::Mutex;
@@ -26,6 +27,7 @@ pub struct Attempt {
     pub(crate) instructions: String,
     pub(crate) middleware: Vec<Middleware>,
     pub(crate) codemode: CodeMode,
+    pub(crate) workspace: Option<Arc<Path>>,
     pub(crate) run: Arc<Run>,
     pub(crate) shared: Arc<Shared>,
 }
@@ -95,6 +97,11 @@ impl Attempt {
         self.provider.as_deref()
     }
 
+    /// The absolute path of the folder that the turn works in, if it has one.
+    pub fn workspace(&self) -> Option<&Path> {
+        self.workspace.as_deref()
+    }
+
     /// The policies that all harnesses share.
     pub fn plan(&self) -> &RuntimePlan {
         &self.plan
@@ -158,9 +165,9 @@ impl Attempt {
         self.run.tools()
     }
 
-    /// The same, in the shape of the model's API.
-    pub fn tools_for_model(&self) -> Vec<Value> {
-        self.run.tools_for(self.plan.tool_format)
+    /// The same, in the shape of a model API, and under names that it takes.
+    pub fn tools_for(&self, format: ToolFormat) -> Vec<Value> {
+        self.run.tools_for(format)
     }
 
     /// Checks that a final request shows exactly those tools.
@@ -198,6 +205,21 @@ impl Attempt {
         });
         let result = self.apply_middleware(result).await;
         self.record(Message::Tool(result.clone())).map(|()| result)
+    }
+
+    /// Whether a runtime may use a native twin of the tool with this id, whose calls and results it cannot show us
+    /// first: policy allows the tool, and no approval, hook or middleware would be passed by.
+    pub fn allows_native(&self, tool_id: &str) -> bool {
+        self.middleware.is_empty() && self.run.is_unguarded(tool_id)
+    }
+
+    /// Asks the turn's approver about a native tool's call. With nobody to ask, the answer is no.
+    pub async fn approve_native(&self, name: &str, input: impl Into<Json>) -> bool {
+        let cancelled = async {
+            self.cancellation().cancelled().await;
+            false
+        };
+        cancelled.or(self.run.approve(&self.plan.selection.harness, name, input.into())).await
     }
 
     /// Reports the end of one of the harness's own native tools, once. [`call_tool`](Self::call_tool) reports its own.

@@ -1,6 +1,7 @@
 //! The core: it prepares a turn, gives it to one harness, and decides about fallbacks and finalisation.
 
 use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use futures_lite::FutureExt;
 use parking_lot::Mutex;
 
 use crate::attempt::Shared;
-use crate::model::Choice;
+use crate::model::{Choice, has_provider};
 use crate::selection::select;
 use crate::{
     AssistantMessage, Attempt, AttemptResult, Delegation, EMBEDDED, Event, Finalization, Harness, HarnessPlugin,
@@ -32,6 +33,9 @@ pub struct Core {
     agents: Arc<Agents>,
     /// The enabled ones.
     plugins: Vec<HarnessPlugin>,
+    /// The harnesses of the others, so that a model name of theirs gets the right advice.
+    dormant: Vec<Arc<dyn Harness>>,
+    workspace: Option<Arc<Path>>,
 }
 
 struct Prepared {
@@ -43,7 +47,16 @@ struct Prepared {
 impl Core {
     /// A core with no harness yet, for the code mode's config.
     pub fn new(codemode: CodeMode, store: Store) -> Result<Self, ConfigError> {
-        Ok(Self { agents: Arc::new(codemode.config().agents()?), codemode, store, plugins: Vec::new() })
+        let (agents, workspace) =
+            (Arc::new(codemode.config().agents()?), codemode.config().workspace().map(Into::into));
+        let core = Self { agents, codemode, store, plugins: Vec::new(), dormant: Vec::new(), workspace: None };
+        Ok(core.with_workspace(workspace))
+    }
+
+    /// Names the folder that turns work in, in place of the config's `workspace`.
+    #[must_use]
+    pub fn with_workspace(self, folder: Option<PathBuf>) -> Self {
+        Self { workspace: folder.and_then(|folder| std::path::absolute(folder).ok()).map(Into::into), ..self }
     }
 
     /// Adds a plugin, unless the config leaves it off. The one with the [`EMBEDDED`] harness's id is always on.
@@ -52,6 +65,7 @@ impl Core {
         let is_allowed = settings.allow.as_ref().is_none_or(|allowed| allowed.contains(&plugin.id));
         let is_enabled = settings.entries.get(&plugin.id).and_then(|entry| entry.enabled).unwrap_or(!plugin.is_opt_in);
         if plugin.id != EMBEDDED && !(is_allowed && is_enabled) {
+            self.dormant.extend(plugin.harnesses);
             return Ok(self);
         }
         let mut taken = std::collections::HashSet::new();
@@ -267,9 +281,17 @@ impl Core {
     }
 
     fn prepare(&self, session: &Session, turn: &Turn, model: &str) -> Result<Prepared, TurnError> {
-        let choice = Choice::new(self.codemode.config(), &self.agents, self.agent(turn)?, model)?;
+        let (agent, harnesses) = (self.agent(turn)?, self.harnesses());
+        let choose = |model: &str| Choice::new(self.codemode.config(), &self.agents, agent, model);
+        let alias = |harness: &Arc<dyn Harness>| Some((harness.id().to_owned(), harness.resolve_model_alias(model)?));
+        let aliased =
+            harnesses.iter().chain(&self.dormant).filter(|_| !has_provider(&self.agents, model)).find_map(alias);
+        let choice = match aliased {
+            Some((id, meant)) => choose(&meant)?.on((id, "the model's name")),
+            None => choose(model)?,
+        };
         let owner = session.binding().map(|(owner, _)| owner);
-        let (harness, selection) = select(&self.harnesses(), &choice.route, choice.runtime.clone(), owner)?;
+        let (harness, selection) = select(&harnesses, &choice.route, choice.runtime.clone(), owner)?;
         let mut model = choice.authenticated(harness.owns_auth_bootstrap())?;
         model.thinking = turn.thinking.clone().or(model.thinking).filter(|level| level != "off");
         Ok(Prepared { harness, selection, model })
@@ -298,6 +320,7 @@ impl Core {
             },
             instructions: instructions.map_or(INSTRUCTIONS, String::as_str).into(),
             codemode: self.codemode.clone(),
+            workspace: self.workspace.clone(),
             run: run.clone(),
             shared: shared.clone(),
             model,

@@ -20,6 +20,12 @@ pub trait Harness: Send + Sync + 'static {
     /// Whether it can run a turn on this route.
     fn supports(&self, route: &Route) -> Support;
 
+    /// The `provider/model` for which a name of its own stands, such as `mine/…`. The turn is then its own, as if the
+    /// config had named it. It is not asked about a provider that the config or the core knows.
+    fn resolve_model_alias(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// Runs one attempt. It should end soon after [`Attempt::cancellation`] is raised.
     fn run_attempt<'a>(&'a self, attempt: &'a Attempt) -> BoxFuture<'a, Result<AttemptResult, ModelError>>;
 

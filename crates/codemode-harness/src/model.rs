@@ -7,6 +7,7 @@ use codemode::Config;
 use codemode::config::{AgentSettings, Agents, ProviderSettings};
 use serde_json::{Map, Value};
 
+use crate::selection::Address;
 use crate::{Route, TurnError};
 
 /// The providers that need no config: name, API, address, and the variable that holds the key.
@@ -56,6 +57,12 @@ pub(crate) struct Choice<'a> {
     config: &'a Config,
 }
 
+/// Whether the provider of this `provider/model` is built in or in the config.
+pub(crate) fn has_provider(agents: &Agents, reference: &str) -> bool {
+    let provider = reference.split('/').next().unwrap_or_default();
+    agents.providers.contains_key(provider) || BUILT_IN.iter().any(|[name, ..]| *name == provider)
+}
+
 impl<'a> Choice<'a> {
     pub(crate) fn new(
         config: &'a Config,
@@ -98,6 +105,7 @@ impl<'a> Choice<'a> {
             model: model.name.clone(),
             api: model.api.clone(),
             origin: address.as_ref().map(|url| url.origin().ascii_serialization()).unwrap_or_default(),
+            address: Address(model.base_url.clone()),
             compatible_ids: provider.runtime_policy.as_ref().map(|policy| policy.compatible_ids.clone()),
             has_overrides: !provider.headers.is_empty()
                 || !model.params.is_empty()
@@ -107,6 +115,10 @@ impl<'a> Choice<'a> {
             settings().find_map(|settings| Some((settings.agent_runtime.clone()?.id, "the model's agentRuntime")));
         let runtime = runtime.or_else(|| Some((provider.agent_runtime.clone()?.id, "the provider's agentRuntime")));
         Ok(Self { provider, key_variable: built_in.map(|known| known[3]), model, route, runtime, config })
+    }
+
+    pub(crate) fn on(self, runtime: (String, &'static str)) -> Self {
+        Self { runtime: Some(runtime), ..self }
     }
 
     /// Reads the credentials. A harness that does its own sign-in is not failed for the lack of one.

@@ -1,12 +1,15 @@
 //! Decisions that every harness must make in the same way.
 
+use std::collections::{HashMap, VecDeque};
+
 use codemode::{ToolDefinition, ToolFormat};
 use serde_json::Value;
 
-use crate::{AttemptResult, Message, Selection, ToolMessage, ToolRequest};
+use crate::{AttemptResult, Message, Selection, ToolMessage};
 
 /// What a model answers in order to say nothing.
 pub const SILENT_REPLY: &str = "NO_REPLY";
+const INTERRUPTED: &str = "The call was interrupted. It may have had its effect; check before repeating it.";
 
 /// The core's policies for one attempt. It is read-only.
 #[derive(Debug, Clone)]
@@ -40,27 +43,24 @@ impl RuntimePlan {
 
     /// The conversation as the APIs demand it: each call followed by one result, and no result without a call.
     pub fn repair(&self, messages: Vec<Message>) -> Vec<Message> {
-        let (mut repaired, mut messages) = (Vec::with_capacity(messages.len()), messages.into_iter().peekable());
-        while let Some(message) = messages.next() {
-            let mut results = Vec::new();
-            while let Some(Message::Tool(result)) = messages.next_if(|next| matches!(next, Message::Tool(_))) {
-                results.push(result);
+        let (mut repaired, mut unanswered) = (Vec::with_capacity(messages.len()), HashMap::<_, VecDeque<_>>::new());
+        for message in messages {
+            // A runtime may report a further call before the result of the last.
+            if let Message::Tool(result) = &message {
+                if let Some(place) = unanswered.get_mut(&result.call_id).and_then(VecDeque::pop_front) {
+                    repaired[place] = message;
+                }
+                continue;
             }
-            let calls = match &message {
-                Message::Tool(_) => continue,
-                Message::Assistant(answer) => answer.calls.as_slice(),
-                _ => &[],
-            };
-            let answer = |call: &ToolRequest| match results.iter().position(|result| result.call_id == call.id) {
-                Some(index) => results.remove(index),
-                None => ToolMessage::new(
-                    call,
-                    "The call was interrupted. It may have had its effect; check before repeating it.",
-                    true,
-                ),
-            };
-            let answers: Vec<_> = calls.iter().map(answer).map(Message::Tool).collect();
-            repaired.extend([message].into_iter().chain(answers));
+            let calls = if let Message::Assistant(answer) = &message { answer.calls.as_slice() } else { &[] };
+            // Some servers use the same id in each step.
+            calls.iter().for_each(|call| drop(unanswered.remove(&call.id)));
+            for (place, call) in (repaired.len() + 1..).zip(calls) {
+                unanswered.entry(call.id.clone()).or_default().push_back(place);
+            }
+            let stand_ins: Vec<_> =
+                calls.iter().map(|call| Message::Tool(ToolMessage::new(call, INTERRUPTED, true))).collect();
+            repaired.extend([message].into_iter().chain(stand_ins));
         }
         repaired
     }

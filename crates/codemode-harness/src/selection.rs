@@ -23,9 +23,25 @@ pub struct Route {
     pub compatible_ids: Option<Vec<String>>,
     /// The user set headers or request parameters, which a harness would have to reproduce.
     pub has_overrides: bool,
+    pub(crate) address: Address,
+}
+
+/// A URL's path may hold a secret, so a route only compares it.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Address(pub String);
+
+impl std::fmt::Debug for Address {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("..")
+    }
 }
 
 impl Route {
+    /// Whether the root of the API is exactly this URL, given with no slash at its end.
+    pub fn is_at(&self, base_url: &str) -> bool {
+        self.address.0 == base_url
+    }
+
     /// What holds for both of two candidate routes: the ids that both declare, and the overrides of either.
     #[must_use]
     pub fn and(self, other: &Self) -> Self {

@@ -2,6 +2,7 @@
 
 mod balancer;
 mod clients;
+mod codex;
 mod conformance;
 mod model;
 mod servers;
@@ -17,12 +18,13 @@ use crate::{Profile, program};
 type Part = fn(&Path) -> Result<()>;
 
 /// The first two are the quick ones.
-const PARTS: [(&str, Part); 5] = [
+const PARTS: [(&str, Part); 6] = [
     ("servers", servers::check),
     ("clients", clients::check),
     ("conformance", conformance::check),
     ("balancer", balancer::check),
     ("model", model::check),
+    ("codex", codex::check),
 ];
 
 pub(crate) fn run(wanted: Option<&str>) -> Result<()> {

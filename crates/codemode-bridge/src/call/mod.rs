@@ -16,6 +16,7 @@ pub(crate) use guard::{Fault, Guard};
 
 use crate::Status;
 use crate::invocation::Caller;
+use crate::options::Approver;
 use crate::run::{RunState, or_empty};
 use crate::toolset::Toolset;
 use crate::transcript::Entry;
@@ -24,7 +25,7 @@ use crate::transcript::Entry;
 pub(crate) struct Callable {
     pub entry: CatalogEntry,
     tool: Arc<dyn Tool>,
-    needs_approval: bool,
+    pub needs_approval: bool,
     contract: Contract,
 }
 
@@ -66,7 +67,7 @@ pub(crate) async fn call(run: &RunState, toolset: &Toolset, caller: &Caller, req
         before_hooks(run, toolset, &mut entry.call).await?;
         callable.contract.check_input(&callable.entry, &entry.call.input)?;
         if callable.needs_approval {
-            approve(run, caller, &entry.call).await?;
+            approve(run, caller.approver.clone(), &entry.call).await?;
         }
         started.store(true, Ordering::Relaxed);
         entry.status = Status::Cancelled;
@@ -111,8 +112,8 @@ pub(crate) async fn before_hooks(run: &RunState, toolset: &Toolset, call: &mut T
     Ok(())
 }
 
-async fn approve(run: &RunState, caller: &Caller, call: &ToolCall) -> Result<(), ToolError> {
-    let refusal = match caller.approver.clone().or_else(|| run.options.services.approver.clone()) {
+pub(crate) async fn approve(run: &RunState, approver: Option<Approver>, call: &ToolCall) -> Result<(), ToolError> {
+    let refusal = match approver.or_else(|| run.options.services.approver.clone()) {
         None => "there is nobody to ask",
         Some(approver) => {
             let seen = call.clone();

@@ -1,0 +1,215 @@
+//! One `codex app-server` process, and the JSON-RPC on its pipes.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use codemode_harness::ModelError;
+use futures_util::StreamExt;
+use rustix::process::{Pid, Signal, kill_process_group};
+use semver::Version;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+
+/// The oldest version that the harness is tested on.
+const OLDEST: Version = Version::new(0, 177, 3);
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
+const KEPT_STDERR_BYTES: usize = 1000;
+/// How long it gets to end its commands and save its thread, once its input is closed.
+const GRACE: Duration = Duration::from_millis(900);
+
+/// Dropping it kills the process group.
+pub(crate) struct Server {
+    child: Child,
+    group: Option<Pid>,
+    input: Option<ChildStdin>,
+    output: FramedRead<ChildStdout, LinesCodec>,
+    stderr: Option<JoinHandle<String>>,
+    patience: Duration,
+    last_id: u64,
+}
+
+/// Codex numbers its requests apart from ours, so only `method` tells them from its replies.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Incoming {
+    Request {
+        id: Value,
+        method: String,
+        #[serde(default)]
+        params: Value,
+    },
+    Notification {
+        method: String,
+        #[serde(default)]
+        params: Value,
+    },
+    Refusal {
+        id: u64,
+        error: Value,
+    },
+    Reply {
+        id: u64,
+        result: Value,
+    },
+}
+
+impl Server {
+    pub(crate) fn start(
+        program: &Path,
+        variable: Option<(&str, &str)>,
+        patience: Duration,
+    ) -> Result<Self, ModelError> {
+        let mut command = Command::new(program);
+        command.arg("app-server").envs(variable).env("NO_COLOR", "1").process_group(0);
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let failed = |cause: String| ModelError::fatal(format!("cannot start {}: {cause}", program.display()));
+        let mut child = spawned.map_err(|error| failed(error.to_string()))?;
+        let output = child.stdout.take().ok_or_else(|| failed("it has no output".into()))?;
+        Ok(Self {
+            group: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)),
+            input: child.stdin.take(),
+            output: FramedRead::new(output, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)),
+            stderr: child.stderr.take().map(|stderr| tokio::spawn(tail(stderr))),
+            child,
+            patience,
+            last_id: 0,
+        })
+    }
+
+    /// The handshake, which refuses a version that is too old or unknown.
+    pub(crate) async fn greet(&mut self) -> Result<(), ModelError> {
+        let client = json!({ "name": "codemode", "version": env!("CARGO_PKG_VERSION") });
+        let greeting = json!({ "clientInfo": client, "capabilities": { "experimentalApi": true } });
+        let reply = self.request("initialize", greeting).await?;
+        // It reads `<client>/<version> (<system>) …`.
+        let version = reply["userAgent"].as_str().and_then(|agent| agent.split_once('/')?.1.split(' ').next());
+        let problem = match version.and_then(|version| Version::parse(version).ok()) {
+            Some(version) if version >= OLDEST => return self.write(json!({ "method": "initialized" })).await,
+            Some(version) => format!("Codex {version} is too old"),
+            None => "Codex does not state its version".into(),
+        };
+        Err(ModelError::fatal(format!(
+            "{problem}; the harness needs {OLDEST} or later, which `npm install --global @openai/codex` gives"
+        )))
+    }
+
+    /// Makes a request while no turn runs, when nothing else that Codex says matters.
+    pub(crate) async fn request(&mut self, method: &str, params: Value) -> Result<Value, ModelError> {
+        let (sent, patience) = (self.send(method, params).await?, self.patience);
+        let reply = async {
+            loop {
+                match self.next().await? {
+                    Incoming::Reply { id, result } if id == sent => return Ok(result),
+                    Incoming::Refusal { id, error } if id == sent => return Err(refused(method, &error)),
+                    Incoming::Request { id, .. } => self.respond(id, None).await?,
+                    _ => {}
+                }
+            }
+        };
+        timeout(patience, reply).await.unwrap_or_else(|_| Err(stalled()))
+    }
+
+    /// Gives the request's id.
+    pub(crate) async fn send(&mut self, method: &str, params: Value) -> Result<u64, ModelError> {
+        self.last_id += 1;
+        self.write(json!({ "id": self.last_id, "method": method, "params": params })).await.map(|()| self.last_id)
+    }
+
+    /// `None` says that we do not know the method.
+    pub(crate) async fn respond(&mut self, id: Value, result: Option<Value>) -> Result<(), ModelError> {
+        self.write(match result {
+            Some(result) => json!({ "id": id, "result": result }),
+            None => json!({ "id": id, "error": { "code": -32601, "message": "codemode does not serve this request" } }),
+        })
+        .await
+    }
+
+    /// Nothing is lost if the future is dropped while Codex lives.
+    pub(crate) async fn next(&mut self) -> Result<Incoming, ModelError> {
+        while let Some(line) = self.line().await {
+            let line = line.map_err(|error| ModelError::fatal(format!("cannot read Codex's output: {error}")))?;
+            match serde_json::from_str(&line) {
+                Ok(message) => return Ok(message),
+                Err(_) => tracing::debug!(target: "agents::codex", "skipped a line that is no message"),
+            }
+        }
+        Err(self.ended().await)
+    }
+
+    async fn line(&mut self) -> Option<Result<String, LinesCodecError>> {
+        // Something that it started may hold the pipe open after it has gone.
+        let gone = async {
+            let _ = self.child.wait().await;
+            sleep(GRACE / 4).await;
+        };
+        tokio::select! {
+            biased;
+            line = self.output.next() => line,
+            () = gone => None,
+        }
+    }
+
+    async fn write(&mut self, message: Value) -> Result<(), ModelError> {
+        let Some(input) = &mut self.input else { return Err(self.ended().await) };
+        match timeout(self.patience, input.write_all(format!("{message}\n").as_bytes())).await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(_)) => Err(self.ended().await),
+            Err(_) => Err(stalled()),
+        }
+    }
+
+    async fn ended(&mut self) -> ModelError {
+        self.stop().await;
+        let status = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let mut message = format!("Codex ended early ({status}); check what its tools did, and try again.");
+        if let Some(stderr) = self.stderr.take()
+            && let Ok(Ok(log)) = timeout(GRACE / 4, stderr).await
+            && !log.is_empty()
+        {
+            message += &format!(" It last logged:\n{log}");
+        }
+        ModelError::fatal(message)
+    }
+
+    pub(crate) async fn stop(&mut self) {
+        self.input = None;
+        // It cannot end while its output is full.
+        let _ = timeout(GRACE, async { tokio::join!(self.child.wait(), self.output.by_ref().count()) }).await;
+        self.kill();
+        let _ = self.child.wait().await;
+    }
+
+    fn kill(&mut self) {
+        self.group.take().map(|group| kill_process_group(group, Signal::KILL));
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+pub(crate) fn refused(method: &str, error: &Value) -> ModelError {
+    ModelError::fatal(format!("Codex refused {method}: {}", error["message"].as_str().unwrap_or("it gave no reason")))
+}
+
+pub(crate) fn stalled() -> ModelError {
+    ModelError::fatal("Codex was silent for stallTimeoutMs; try again, or raise it")
+}
+
+/// Reads a log to its end, so that the pipe never fills, and gives its last whole lines.
+async fn tail(mut stderr: ChildStderr) -> String {
+    let (mut kept, mut is_cut) = (Vec::new(), false);
+    while stderr.read_buf(&mut kept).await.is_ok_and(|read| read > 0) {
+        is_cut |= kept.drain(..kept.len().saturating_sub(KEPT_STDERR_BYTES)).count() > 0;
+    }
+    // Half of a credential would escape redaction.
+    String::from_utf8_lossy(&kept).lines().skip(is_cut.into()).collect::<Vec<_>>().join("\n")
+}
