@@ -1,6 +1,7 @@
 //! The real program, with real servers and clients on pipes and on loopback.
 
 mod agent;
+mod codex;
 mod commands;
 mod downstream;
 mod http;
