@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use codemode_catalog::{Among, BadGlob, Catalog, Entry, Owner, Policy};
 use codemode_config::{Surface, ToolSettings};
-use codemode_namespaces::{Plugin, Tool, ToolDefinition};
+use codemode_namespaces::{Plugin, Tool};
 
 use crate::call::Callable;
 use crate::engine::ToolSources;
@@ -74,7 +74,7 @@ impl Toolset {
             let methods: Vec<_> = entries(Owner::Server(name.clone()), &server.methods).filter(allowed).collect();
             // A server whose every tool would be denied is absent, so its state is no business of the run's.
             let owner = if server.trusted { Owner::Plugin(name.clone()) } else { Owner::Server(name.clone()) };
-            let is_wanted = has_tools && !policy.denies(&Entry::new(owner, ToolDefinition::new("*", "")));
+            let is_wanted = has_tools && policy.may_allow(owner);
             match &server.problem {
                 Some(problem) if is_wanted => drop(problems.insert(name.clone(), problem.clone())),
                 None if !server.trusted && (!methods.is_empty() || (server.tools.is_empty() && is_wanted)) => {

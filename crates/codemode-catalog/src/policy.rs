@@ -2,7 +2,7 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use crate::Entry;
+use crate::{Entry, Owner, ToolDefinition};
 
 /// Lists of globs, each matched against a tool's id and its bare name. `*` crosses `:`.
 ///
@@ -58,8 +58,20 @@ impl Policy {
         self.matches(ALLOW, entry).all(|matched| matched) && !self.denies(entry)
     }
 
-    /// Whether a deny list matches the tool.
-    pub fn denies(&self, entry: &Entry) -> bool {
+    /// Whether a tool of this owner's could be allowed, for one whose tools are not known.
+    pub fn may_allow(&self, owner: Owner) -> bool {
+        let any = Entry::new(owner, ToolDefinition::new("*", ""));
+        let ids = any.id().trim_end_matches('*');
+        // A glob that starts with a source is for ids. Any other may match a bare name.
+        let may_match = |glob: &String| {
+            let start = glob.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+            !start.contains(':') || start.starts_with(ids) || ids.starts_with(start)
+        };
+        let mut allow_lists = self.0.iter().filter(|rule| rule.kind == ALLOW);
+        allow_lists.all(|rule| rule.globs.iter().any(may_match)) && !self.denies(&any)
+    }
+
+    fn denies(&self, entry: &Entry) -> bool {
         self.matches(DENY, entry).any(|matched| matched)
     }
 

@@ -182,3 +182,11 @@ fn search_reads_identifiers_word_forms_parameters_and_unspaced_scripts() {
     }
     assert!(catalog.search("list", Among::Mcp, 5).is_empty());
 }
+
+#[test]
+fn an_allow_list_of_ids_rules_out_a_server_whose_tools_are_unknown() {
+    let may_allow =
+        |glob| codemode_catalog::Policy::default().allow([glob]).unwrap().may_allow(Owner::Server("crm".into()));
+    assert!(["mcp:*", "mcp:crm:list", "mcp:c*", "*:list", "list"].into_iter().all(may_allow));
+    assert!(!["mcp:git:*", "mcp:crm2:list", "openclaw:*"].into_iter().any(may_allow));
+}

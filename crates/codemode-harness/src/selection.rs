@@ -104,7 +104,7 @@ pub(crate) fn select(
         return Err(TurnError::Selection(match named {
             Some((id, _)) if answers.is_empty() => {
                 format!(
-                    "the harness {id:?} ({reason}) is not registered; enable its plugin, change that setting, or reset the session"
+                    "the harness {id:?} ({reason}) is not registered; enable its plugin under `plugins.entries.{id}`, change that setting, or reset the session"
                 )
             }
             _ => format!("no harness can run {model} ({reason}); {}", refusals.join("; ")),

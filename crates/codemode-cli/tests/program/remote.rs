@@ -141,3 +141,46 @@ fn a_server_that_cannot_be_used_is_named_as_what_it_is() {
     }
     assert!(elsewhere.requests().is_empty());
 }
+
+#[test]
+fn a_failed_post_settles_its_call_and_a_forgotten_session_is_replaced() {
+    let server = Server::start(|request| {
+        let message = request.json();
+        let reply = |result| json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }).to_string();
+        let headers = [("content-type", "application/json"), ("mcp-session-id", "s")];
+        match (message["method"].as_str(), message["params"]["arguments"]["answer"].as_str()) {
+            (Some("initialize"), _) => response(
+                200,
+                &headers,
+                &reply(
+                    json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "far", "version": "1" } }),
+                ),
+            ),
+            (Some("tools/list"), _) => response(200, &headers, &reply(json!({ "tools": [{ "name": "t" }] }))),
+            (_, Some("forgotten")) => json_response(
+                400,
+                &json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32000, "message": "No such session" } }),
+            ),
+            (_, Some("dropped")) => "HTTP/1.1 2".into(),
+            (_, Some(_)) => response(
+                200,
+                &headers,
+                &reply(json!({ "content": [], "isError": true, "structuredContent": { "bad": "private-token" } })),
+            ),
+            _ if request.line.starts_with("GET") => response(405, &[], ""),
+            _ => response(202, &[], ""),
+        }
+    });
+    let far = json!({ "url": server.url, "headers": { "Authorization": "Bearer private-token" } });
+    let cell = "for (const answer of ['forgotten', 'refused', 'dropped'])
+        await MCP.far.t({ answer }).then(result => result.value).catch(error => text(error.message));
+        throw 0";
+    let site = Site::configured(&json!({ "mcpServers": { "far": far } }));
+    let printed = finish(&mut site.command(&["run", "--json", "-e", cell]), "").stdout;
+    let result: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    has!(result["output"][0]["text"], "No such session");
+    has!(result["output"][1]["text"], "bad");
+    lacks!(printed, "private");
+    assert_eq!([&result["calls"][0]["failed"], &result["calls"][0]["unknown"]], [2, 1]);
+    assert_eq!(server.requests().iter().filter(|request| request.json()["method"] == "initialize").count(), 2);
+}

@@ -8,8 +8,6 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode, Url};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
-use crate::lines::MAX_LINE_BYTES;
-
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
 /// Enough for several cells at their `maxPendingToolCalls`.
@@ -63,7 +61,6 @@ impl Remote {
     pub(crate) fn settings(&self) -> StreamableHttpClientTransportConfig {
         let mut settings = StreamableHttpClientTransportConfig::with_uri(self.url.as_str());
         settings.custom_headers.clone_from(&self.headers);
-        (settings.max_sse_event_size, settings.max_json_response_size) = (MAX_LINE_BYTES, MAX_LINE_BYTES);
         settings.max_concurrent_requests = MAX_REQUESTS;
         settings
     }

@@ -3,6 +3,7 @@
 mod handler;
 pub(crate) mod http;
 mod listing;
+mod poster;
 mod process;
 mod session;
 mod stdio;

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Handler;
 use super::http::Remote;
+use super::poster::Poster;
 use super::process::Process;
 use super::stdio::Pipes;
 use crate::{oauth, with_causes};
@@ -129,7 +130,7 @@ impl Session {
         oauth: &OAuthSettings,
         mode: ClientLifecycleMode,
     ) -> Result<Self, Problem> {
-        let (client, settings, lost) = (remote.client.clone(), remote.settings(), CancellationToken::new());
+        let (client, settings, lost) = (Poster(remote.client.clone()), remote.settings(), CancellationToken::new());
         let signed_in = oauth::resume(remote, oauth, target.config.secrets()).await;
         let opened = match signed_in.map_err(|error| format!("its login cannot be used: {error}"))? {
             Some(manager) => {

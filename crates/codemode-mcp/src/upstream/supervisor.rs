@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use codemode::catalog::{Entry, Owner, Policy};
-use codemode::config::{Endpoint, Secrets, Server};
+use codemode::config::{Secrets, Server};
 use codemode::{CodeMode, ServerTools, Tool, ToolDefinition};
 use serde_json::json;
 use tokio::sync::{Notify, watch};
@@ -85,8 +85,8 @@ impl Supervisor {
                 }
                 Err(problem) => self.fail(problem),
             }
-            // With no tools listed, no call will ever ask for this server; a remote one may come back by itself.
-            let retries = self.listed.is_none() && matches!(self.server.endpoint, Ok(Endpoint::Http { .. }));
+            // With no tools listed, no call will ever ask for this server, though what it needs may come back.
+            let retries = self.listed.is_none() && self.server.endpoint.is_ok();
             tokio::select! {
                 () = stop.cancelled() => return,
                 () = self.line.wanted.notified() => {}
@@ -145,7 +145,7 @@ impl Supervisor {
     async fn refresh(&mut self, connection: &Connection) -> Result<(), String> {
         let info = connection.peer.peer_info().ok_or("it did not say what it offers")?;
         let offers = &info.capabilities;
-        let mut listed = if offers.tools.is_some() {
+        let listed = if offers.tools.is_some() {
             listing::list(&self.server.name, connection, self.listed.is_some()).await?
         } else {
             Vec::new()
@@ -154,7 +154,13 @@ impl Supervisor {
         let filter = filter
             .and_then(|filter| filter.deny(&self.server.exclude_tools))
             .map_err(|error| format!("its filter is wrong ({error})"))?;
-        listed.retain(|tool| filter.allows(&Entry::new(Owner::Server(self.server.name.clone()), tool.clone())));
+        let entry = |tool| Entry::new(Owner::Server(self.server.name.clone()), tool);
+        let entries: Vec<_> = listed.into_iter().map(entry).collect();
+        for (_, glob) in filter.unmatched(&entries).into_iter().filter(|_| self.listed.is_none()) {
+            tracing::warn!("the server {} has no tool that matches {glob:?}; check its filter", self.server.name);
+        }
+        let listed: Vec<_> =
+            entries.iter().filter(|entry| filter.allows(entry)).map(Entry::definition).cloned().collect();
 
         if self.listed.as_ref() != Some(&listed) {
             let methods = [

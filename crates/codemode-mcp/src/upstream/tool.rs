@@ -10,6 +10,7 @@ use rmcp::service::{PeerRequestOptions, ServiceError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::poster;
 use super::session::Connection;
 use super::stdio::reply_text;
 use super::supervisor::Line;
@@ -50,11 +51,10 @@ impl Tool for ServerTool {
     fn call(&self, input: Json, context: CallContext) -> BoxFuture<'_, ToolResult> {
         Box::pin(async move {
             let mut output = self.exchange(&input, &context).await?;
-            // Servers quote the request that was refused, credential and all.
-            for block in output.content.iter_mut().flatten().filter(|_| output.is_error) {
-                if let Some(Value::String(text)) = block.get_mut("text") {
-                    *text = self.line.secrets.redact(text).into_owned();
-                }
+            if output.is_error {
+                // Without blocks of its own, the reason is read from the structured content.
+                output.content.take_if(|blocks| blocks.is_empty());
+                self.redact(&mut output);
             }
             Ok(output)
         })
@@ -62,6 +62,18 @@ impl Tool for ServerTool {
 }
 
 impl ServerTool {
+    /// Servers quote the request that was refused, credential and all.
+    fn redact(&self, output: &mut ToolOutput) {
+        let secrets = &self.line.secrets;
+        for block in output.content.iter_mut().flatten() {
+            if let Some(Value::String(text)) = block.get_mut("text") {
+                *text = secrets.redact(text).into_owned();
+            }
+        }
+        output.details =
+            output.details.take().and_then(|json| serde_json::from_str(&secrets.redact(json.as_str())).ok());
+    }
+
     async fn exchange(&self, input: &Json, context: &CallContext) -> ToolResult {
         let connection =
             self.line.connection().await.map_err(|problem| self.error(&format!("is unavailable: {problem}")))?;
@@ -121,7 +133,15 @@ impl ServerTool {
                 // A URL may hold a credential in its path.
                 let cause = crate::with_causes(&*error.error);
                 let words: Vec<_> = cause.split(' ').filter(|word| !word.contains("://")).collect();
-                self.error(&format!("failed: {}", words.join(" ")))
+                let failed = format!("failed: {}", words.join(" "));
+                if poster::has_lost_session(error) {
+                    connection.lost.cancel();
+                    self.error(&format!("{failed}. The next call opens a new session."))
+                } else if poster::is_cut_off(error) {
+                    self.error(&format!("{failed}. The call may have had its effect.")).cut_off()
+                } else {
+                    self.error(&failed)
+                }
             }
             _ => {
                 connection.lost.cancel();

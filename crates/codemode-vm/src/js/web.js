@@ -6,6 +6,14 @@
   class TextEncoder {
     get encoding() { return "utf-8"; }
     encode(input = "") { return natives.utf8Encode(String(input)); }
+
+    /** @param {string} input @param {Uint8Array} into */
+    encodeInto(input, into) {
+      const bytes = natives.utf8Encode(String(input).slice(0, into.length + 1)).subarray(0, into.length);
+      const fitting = bytes.subarray(0, bytes.length - unfinished(bytes));
+      into.set(fitting);
+      return { read: natives.utf8Decode(fitting, false)?.length, written: fitting.length };
+    }
   }
 
   class TextDecoder {

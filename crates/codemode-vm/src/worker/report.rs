@@ -1,6 +1,6 @@
 //! What a model is told about its own errors.
 
-use rquickjs::{Coerced, Value};
+use rquickjs::{Array, Coerced, Value};
 
 use super::encode::well_formed;
 use super::source::{FILE_NAME, Position};
@@ -22,7 +22,11 @@ pub(super) fn describe(thrown: Value<'_>) -> (String, Vec<(String, Position)>) {
         return (text(Ok(thrown)).unwrap_or_else(|| "undefined".into()), Vec::new());
     };
     let name = text(error.get("name")).unwrap_or_else(|| "Error".into());
-    let message = text(error.get("message")).unwrap_or_default();
+    let mut message = text(error.get("message")).unwrap_or_default();
+    let first_of_many = || error.get::<_, Array<'_>>("errors").and_then(|errors| errors.get(0));
+    if let Some(cause) = text(error.get("cause")).or_else(|| text(first_of_many())) {
+        message = format!("{message} (caused by {cause})").trim_start().into();
+    }
     let frames = text(error.get("stack")).unwrap_or_default().lines().filter_map(frame).take(MAX_FRAMES).collect();
     (if message.is_empty() { name } else { format!("{name}: {message}") }, frames)
 }

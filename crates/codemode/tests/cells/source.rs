@@ -110,6 +110,8 @@ fn an_error_names_its_cause_and_the_submitted_line() {
         ("\n\nawait tools.fail()", ["out of paper", "cell:3:"]),
         ("\ntools.fail(); return 1", ["out of paper", "cell:2:"]),
         ("setTimeout(() => { throw Error('late') }); await new Promise(() => {})", ["late", "cell:1:"]),
+        ("throw Error('outer', { cause: Error('inner') })", ["outer", "inner"]),
+        ("await Promise.any([tools.fail()])", ["AggregateError", "out of paper"]),
         ("throw { reason: 'plain' }", ["reason", "plain"]),
         ("\nthrow Error('é'.repeat(1e6))", ["éé…", "cell:2:"]),
         ("new Set<string>(['a'])", ["string is not defined", "typescript"]),

@@ -127,6 +127,7 @@ fn the_web_globals_behave_as_in_a_browser() {
         ),
         ("(u => (u.search = 'z=1', [...u.searchParams]))(new URL('http://h/?a=1'))", r#"[["z","1"]]"#),
         ("[URL.canParse('nope'), new URLSearchParams('?a=b=c&%zz').get('a')]", r#"[false,"b=c"]"#),
+        ("new TextEncoder().encodeInto('aé😀', new Uint8Array(6))", r#"{"read":2,"written":3}"#),
         ("new TextEncoder().encode('é\\ud800')", "[195,169,239,191,189]"),
         (
             "(d => d.decode(Uint8Array.of(97, 240, 159), { stream: true }) + d.decode(Uint8Array.of(152, 128)))(new TextDecoder())",
