@@ -4,21 +4,20 @@ use std::time::Duration;
 
 use codemode::BoxFuture;
 use codemode_harness::{
-    AssistantMessage, Attempt, AttemptResult, EMBEDDED, Event, FinalAnswer, Finalization, Harness, Message, Model,
-    ModelError, ModelErrorKind, ModelRequest, Provider, Route, RuntimeArtifact, Support,
+    AssistantMessage, Attempt, AttemptResult, EMBEDDED, Event, FinalAnswer, Finalization, Harness, Message, ModelError,
+    ModelErrorKind, ModelRequest, Provider, Route, RuntimeArtifact, Support,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+
+use crate::shorten::{is_over_budget, leave_out_oldest, leave_out_pictures, leave_out_reasoning};
 
 const RETRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A server that asks for longer is given up on, so that a fallback gets its turn.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const PARALLEL_CALLS: usize = 16;
-/// A rough size of a token, for keeping within a context budget before the server complains.
-const TOKEN_BYTES: u64 = 4;
-const LEFT_OUT: &str = "[This result is left out to fit the context.]";
 
 pub(crate) struct Embedded;
 
@@ -49,12 +48,16 @@ impl Harness for Embedded {
     ) -> Option<BoxFuture<'a, Result<FinalAnswer, ModelError>>> {
         let provider = request.provider.as_deref()?;
         Some(Box::pin(async move {
-            let mut payload = payload(provider, &ModelRequest::new(&request.model, &request.messages));
+            // Reasoning is signed together with the tools, which this request lacks.
+            let mut messages = request.messages.clone();
+            leave_out_reasoning(&mut messages);
+            let mut payload = payload(provider, &ModelRequest::new(&request.model, &messages));
             // The user's own parameters must not bring tools back in.
             payload.as_object_mut().into_iter().for_each(|body| {
                 body.retain(|key, _| !key.contains("tool") && !key.starts_with("function") && key != "mcp_servers")
             });
             match provider.send(&request.model, &payload, &|_| {}).await? {
+                AssistantMessage { stopped: Some(why), .. } => Err(ModelError::fatal(why)),
                 answer if answer.calls.is_empty() => Ok(FinalAnswer::new(answer.text, answer.usage)),
                 _ => Err(ModelError::fatal("the model asked for more tools in place of an answer")),
             }
@@ -79,15 +82,21 @@ async fn run(attempt: &Attempt) -> Result<AttemptResult, ModelError> {
     let provider = attempt.provider().ok_or_else(|| ModelError::fatal(unknown()))?;
     let mut messages = attempt.history();
     for _ in 0..model.max_steps {
-        let answer = tokio::select! {
+        let mut answer = tokio::select! {
             biased;
             () = attempt.cancellation().cancelled() => return Err(ModelError::fatal("cancelled")),
             answer = ask(attempt, provider, &mut messages) => answer?,
         };
+        if let Some(why) = answer.stopped.clone() {
+            // Its last call may be cut short, so none runs. Its text is kept.
+            (answer.calls, answer.native) = Default::default();
+            attempt.record(Message::Assistant(answer))?;
+            return Err(ModelError::fatal(format!("{model}: {why}")));
+        }
         attempt.record(Message::Assistant(answer.clone()))?;
         if answer.calls.is_empty() {
             let mut result = AttemptResult::new(answer.text);
-            result.has_reasoning = !answer.reasoning.is_empty();
+            result.has_reasoning = !answer.native.is_empty();
             return Ok(result);
         }
         let calls: Vec<_> = answer.calls.iter().map(|call| attempt.call_tool(call)).collect();
@@ -115,6 +124,7 @@ async fn ask(
         let payload = payload(provider, &request);
         attempt.check_payload(&payload).map_err(|error| ModelError::fatal(error.to_string()))?;
         if is_over_budget(model, messages) && leave_out_oldest(messages) {
+            attempt.emit(Event::Retrying("contextTokens is reached; leaving the oldest tool results out"));
             continue;
         }
         let error = match provider.send(model, &payload, &|text| attempt.emit(Event::Text(text))).await {
@@ -130,6 +140,12 @@ async fn ask(
                 return Err(ModelError::fatal(format!(
                     "the context is full even without tool results; start a new session. {error}"
                 )));
+            }
+            ModelErrorKind::RefusedReasoning if leave_out_reasoning(messages) => {
+                attempt.emit(Event::Retrying(&format!("{error}; leaving earlier reasoning out")));
+            }
+            ModelErrorKind::RefusedImages if leave_out_pictures(messages) => {
+                attempt.emit(Event::Retrying(&format!("{error}; leaving pictures out")));
             }
             ModelErrorKind::Transient if retries < RETRIES && pause <= LONGEST_WAIT => {
                 retries += 1;
@@ -149,28 +165,4 @@ fn payload(provider: &dyn Provider, request: &ModelRequest<'_>) -> Value {
         body.retain(|_, value| !value.is_null());
     }
     payload
-}
-
-fn is_over_budget(model: &Model, messages: &[Message]) -> bool {
-    let bytes = |message: &Message| match message {
-        Message::User { text, .. } => text.len(),
-        Message::Assistant(answer) => {
-            answer.text.len() + answer.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
-        }
-        Message::Tool(result) => result.text.len(),
-        _ => 0,
-    };
-    model.context_tokens.is_some_and(|budget| messages.iter().map(bytes).sum::<usize>() as u64 / TOKEN_BYTES > budget)
-}
-
-/// Empties the older half of the tool results that remain, in the request only. `false` if there are none.
-fn leave_out_oldest(messages: &mut [Message]) -> bool {
-    let whole = messages.iter_mut().filter_map(|message| match message {
-        Message::Tool(result) if result.text.len() > LEFT_OUT.len() || !result.images.is_empty() => Some(result),
-        _ => None,
-    });
-    let whole: Vec<_> = whole.collect();
-    let count = whole.len().div_ceil(2);
-    whole.into_iter().take(count).for_each(|result| (result.text, result.images) = (LEFT_OUT.into(), Vec::new()));
-    count > 0
 }

@@ -21,6 +21,7 @@
 
 mod embedded;
 mod providers;
+mod shorten;
 mod swarm;
 
 use codemode_harness::{EMBEDDED, HarnessPlugin};

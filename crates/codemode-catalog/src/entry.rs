@@ -1,12 +1,16 @@
 //! One tool in a catalog.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::ToolDefinition;
 use crate::types::hint;
 use codemode_namespaces::Json;
+
+const MAX_COMPARED_KEYS: usize = 100;
 
 /// Whose a tool is. Catalogs are sorted in this order.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,14 +64,22 @@ pub struct Entry {
     owner: Owner,
     definition: ToolDefinition,
     hints: OnceLock<(String, Option<String>)>,
-    required: OnceLock<Vec<String>>,
+    keys: OnceLock<Keys>,
+}
+
+/// The top level of an input schema.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct Keys {
+    required: Vec<String>,
+    properties: BTreeMap<String, IgnoredAny>,
 }
 
 impl Entry {
     /// Gives a tool the id `<source>:<owner>:<tool>`.
     pub fn new(owner: Owner, definition: ToolDefinition) -> Self {
         let id = format!("{}:{}:{}", owner.source(), owner.name(), definition.name);
-        Self { id, owner, definition, hints: OnceLock::new(), required: OnceLock::new() }
+        Self { id, owner, definition, hints: OnceLock::new(), keys: OnceLock::new() }
     }
 
     /// Such as `mcp:github:create_issue`.
@@ -114,12 +126,20 @@ impl Entry {
 
     /// The keys that the input schema requires at its top level.
     pub fn required_keys(&self) -> &[String] {
-        #[derive(Deserialize)]
-        struct Schema {
-            required: Vec<String>,
+        &self.keys().required
+    }
+
+    /// The input's own key for one that differs from it only in case, `_` or `-`, as `maxCount` does from `max_count`.
+    pub fn respelt_key(&self, key: &str) -> Option<&str> {
+        fn letters(key: &str) -> impl Iterator<Item = u8> {
+            key.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase())
         }
-        self.required
-            .get_or_init(|| self.definition.input_schema.parse().map_or(Vec::new(), |Schema { required }| required))
+        let known = Some(&self.keys().properties).filter(|known| !known.contains_key(key))?;
+        known.keys().take(MAX_COMPARED_KEYS).map(String::as_str).find(|known| letters(known).eq(letters(key)))
+    }
+
+    fn keys(&self) -> &Keys {
+        self.keys.get_or_init(|| self.definition.input_schema.parse().unwrap_or_default())
     }
 
     /// The entry as a guest sees it: with hints, and without schemas.

@@ -82,19 +82,23 @@ impl Host {
         Ok(core.with_plugin(codemode_agent::plugin())?.with_plugin(codemode_codex::plugin())?)
     }
 
-    pub(crate) fn run_options(&self, agent: Option<&str>) -> Result<RunOptions, Exit> {
+    pub(crate) fn run_options(&self, agent: Option<&str>, model: Option<String>) -> Result<RunOptions, Exit> {
         let has_swarm = self.codemode.config().tools(agent).swarm.enabled;
-        Ok(if has_swarm { RunOptions::new().extension(Swarm::new(self.core()?)) } else { RunOptions::new() })
+        Ok(if has_swarm {
+            RunOptions::new().extension(Swarm::new(self.core()?).model(model))
+        } else {
+            RunOptions::new()
+        })
     }
 
     /// For a run whose approvals are asked for on the terminal, if there is one.
-    pub(crate) fn attended(&self, agent: Option<&str>) -> Result<RunOptions, Exit> {
-        let options = self.run_options(agent)?;
+    pub(crate) fn attended(&self, agent: Option<&str>, model: Option<String>) -> Result<RunOptions, Exit> {
+        let options = self.run_options(agent, model)?;
         Ok(if terminal::is_interactive() { options.approver(terminal::approve) } else { options })
     }
 
     pub(crate) fn run(&self) -> Result<Run, Exit> {
-        Ok(self.codemode.run(self.attended(None)?)?)
+        Ok(self.codemode.run(self.attended(None, None)?)?)
     }
 }
 

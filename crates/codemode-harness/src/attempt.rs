@@ -256,8 +256,14 @@ fn message_of(request: &ToolRequest, output: &ToolOutput) -> ToolMessage {
     let (mut texts, mut images) = (Vec::new(), Vec::new());
     for block in output.blocks().iter() {
         match (block["type"].as_str(), block["mimeType"].as_str(), block["data"].as_str()) {
-            (Some("image"), Some(mime_type), Some(data)) => images.push(Image::new(mime_type, data)),
-            (Some("audio"), ..) => texts.push("[audio, which is left out]".into()),
+            (
+                Some("image"),
+                Some(mime_type @ ("image/png" | "image/jpeg" | "image/gif" | "image/webp")),
+                Some(data),
+            ) => {
+                images.push(Image::new(mime_type, data));
+            }
+            (Some(kind @ ("audio" | "image")), ..) => texts.push(format!("[{kind} of a type that models do not take]")),
             _ => texts.push(block["text"].as_str().map_or_else(|| block.to_string(), Into::into)),
         }
     }

@@ -15,7 +15,8 @@ use crate::model::{Choice, has_provider};
 use crate::selection::select;
 use crate::{
     AssistantMessage, Attempt, AttemptResult, Delegation, EMBEDDED, Event, Finalization, Harness, HarnessPlugin,
-    Message, Model, ModelError, ModelErrorKind, RuntimePlan, Selection, Session, Store, Turn, TurnError, TurnResult,
+    Message, Model, ModelError, ModelErrorKind, RuntimePlan, Selection, Session, Store, Turn, TurnEnd, TurnError,
+    TurnResult,
 };
 
 const INSTRUCTIONS: &str = "You are a capable assistant. Use the tools where they help, then answer the user plainly. \
@@ -157,7 +158,7 @@ impl Core {
         let end = self.attempts(session, first, &models[1..], &run, &shared).await;
         drop((run, shared.session.lock().take()));
         for hook in self.plugins.iter().flat_map(|plugin| &plugin.agent_end).cloned() {
-            let end = end.clone();
+            let end = TurnEnd { session_key: session.key().into(), agent: turn.agent.clone(), result: end.clone() };
             let running = async move { drop(AssertUnwindSafe(async { hook(end).await }).catch_unwind().await) };
             if turn.awaits_hooks { running.await } else { self.codemode.executor().spawn(running) }
         }
@@ -338,7 +339,7 @@ fn conclude(attempt: &Attempt, result: AttemptResult) -> Result<TurnResult, Turn
         text: if attempt.plan.is_silent(&text) { String::new() } else { text },
         selection: attempt.plan.selection.clone(),
         usage: *attempt.shared.usage.lock(),
-        last_tool_error: attempt.shared.terminals.lock().last_error.clone(),
+        last_tool_error: attempt.shared.terminals.lock().last_error(),
         tool_media_urls,
         host_owned_tool_media_urls,
         runtime_artifact,

@@ -14,7 +14,12 @@
 //!     fn id(&self) -> &str { "parrot" }
 //!     fn supports(&self, _: &Route) -> Support { Support::Yes { priority: 1 } }
 //!     fn run_attempt<'a>(&'a self, attempt: &'a Attempt) -> BoxFuture<'a, Result<AttemptResult, ModelError>> {
-//!         Box::pin(async { Ok(AttemptResult::new(attempt.prompt())) })
+//!         Box::pin(async {
+//!             let mut answer = AssistantMessage::default();
+//!             answer.text = attempt.prompt().into();
+//!             attempt.record(Message::Assistant(answer))?;
+//!             Ok(AttemptResult::new(attempt.prompt()))
+//!         })
 //!     }
 //! }
 //!
@@ -56,6 +61,6 @@ pub use selection::{EMBEDDED, Route, Selection, Support};
 pub use session::Session;
 pub use store::{SessionError, SessionSummary, Store};
 pub use terminal::ToolTerminal;
-pub use turn::{Delegation, Event, Turn, TurnError, TurnResult};
+pub use turn::{Delegation, Event, Turn, TurnEnd, TurnError, TurnResult};
 
 pub use crate::core::Core;

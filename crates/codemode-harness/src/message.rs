@@ -60,9 +60,13 @@ pub struct AssistantMessage {
     pub calls: Vec<ToolRequest>,
     /// `provider/model`.
     pub model: String,
-    /// Reasoning items in that model's own wire format. Only the same model is sent them again.
+    /// The answer in its API's own format, if text and calls do not say all: reasoning, signatures, and their
+    /// order. Only the same model is sent this again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub reasoning: Vec<Value>,
+    pub native: Vec<Value>,
+    /// Why the server ended the answer early, such as at a token limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<String>,
     /// What the request cost.
     pub usage: Usage,
 }

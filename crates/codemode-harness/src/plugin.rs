@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use codemode::BoxFuture;
 
-use crate::{Harness, Provider, ToolMessage, TurnError, TurnResult};
+use crate::{Harness, Provider, ToolMessage, TurnEnd};
 
 pub(crate) type Middleware = Arc<dyn Fn(ToolMessage) -> BoxFuture<'static, ToolMessage> + Send + Sync>;
-pub(crate) type AgentEnd = Arc<dyn Fn(Result<TurnResult, TurnError>) -> BoxFuture<'static, ()> + Send + Sync>;
+pub(crate) type AgentEnd = Arc<dyn Fn(TurnEnd) -> BoxFuture<'static, ()> + Send + Sync>;
 
 /// Harnesses, providers and hooks under one id. `plugins.allow` and `plugins.entries` decide whether it is on.
 #[derive(Clone, Default)]
@@ -60,7 +60,7 @@ impl HarnessPlugin {
     }
 
     /// Runs after each turn that reached a harness. Its panic changes nothing.
-    pub fn agent_end<F>(mut self, hook: impl Fn(Result<TurnResult, TurnError>) -> F + Send + Sync + 'static) -> Self
+    pub fn agent_end<F>(mut self, hook: impl Fn(TurnEnd) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
     {

@@ -71,6 +71,10 @@ pub enum ModelErrorKind {
     Transient,
     /// A shorter request may work.
     ContextOverflow,
+    /// The same request without its pictures may work.
+    RefusedImages,
+    /// The same request without the [`native`](AssistantMessage::native) form of earlier answers may work.
+    RefusedReasoning,
     /// Nothing will help.
     Fatal,
 }

@@ -1,8 +1,10 @@
 //! How each tool call of a turn ended.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use codemode::Json;
+
+const MAX_FAILED_CHANGES: usize = 16;
 
 /// The end of one tool call.
 #[derive(Debug, Clone, PartialEq)]
@@ -44,7 +46,10 @@ impl ToolTerminal {
 pub(crate) struct Terminals {
     seen: HashSet<String>,
     pub any_started: bool,
-    pub last_error: Option<ToolTerminal>,
+    /// The changes that failed and have not succeeded since, oldest first.
+    failed_changes: VecDeque<ToolTerminal>,
+    /// The last call, if it failed and changes nothing.
+    failed_read: Option<ToolTerminal>,
 }
 
 impl Terminals {
@@ -59,13 +64,17 @@ impl Terminals {
             return false;
         }
         self.any_started |= terminal.may_have_started;
-        let is_same_action =
-            |failed: &ToolTerminal| failed.name == terminal.name && failed.arguments == terminal.arguments;
-        // A failed change is forgotten only when that very change succeeds, or another change fails.
-        let stays = self.last_error.as_ref().is_some_and(|failed| failed.mutates && !is_same_action(failed));
-        if !stays || (terminal.mutates && terminal.error.is_some()) {
-            self.last_error = terminal.error.is_some().then(|| terminal.clone());
+        self.failed_changes.retain(|failed| failed.name != terminal.name || failed.arguments != terminal.arguments);
+        self.failed_read = terminal.error.is_some().then(|| terminal.clone());
+        self.failed_changes.extend(self.failed_read.take_if(|failed| failed.mutates));
+        // The first and the latest stay, so that no failure is hidden while memory is bounded.
+        if self.failed_changes.len() > MAX_FAILED_CHANGES {
+            self.failed_changes.remove(1);
         }
         true
+    }
+
+    pub(crate) fn last_error(&self) -> Option<ToolTerminal> {
+        self.failed_changes.back().or(self.failed_read.as_ref()).cloned()
     }
 }

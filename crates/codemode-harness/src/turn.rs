@@ -139,6 +139,18 @@ pub struct TurnResult {
     pub runtime_artifact: Option<RuntimeArtifact>,
 }
 
+/// What an [`agent_end`](crate::HarnessPlugin::agent_end) hook is told.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct TurnEnd {
+    /// The session's key.
+    pub session_key: String,
+    /// The agent's id; `None` is the default one.
+    pub agent: Option<String>,
+    /// How the turn ended.
+    pub result: Result<TurnResult, TurnError>,
+}
+
 /// Why a turn has no answer. Known credentials are redacted from the messages.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]

@@ -305,7 +305,7 @@ fn end_hooks_run_and_their_failure_changes_nothing() {
     let bench = Bench::new(
         json!({}),
         [plugin.agent_end(move |end| {
-            sender.send(end.unwrap().text).unwrap();
+            sender.send(end.result.unwrap().text).unwrap();
             async {}
         })],
     );
@@ -349,6 +349,7 @@ fn a_failed_change_stays_until_that_very_change_succeeds() {
     });
     let bench = Bench::of(json!({}), &[&native]);
     let last_error = |steps| bench.turn(Turn::new(steps)).unwrap().last_tool_error.and_then(|call| call.error);
+    assert_eq!(last_error("a! b! b"), Some("a!".into()));
     assert_eq!([last_error("a! b"), last_error("a! b a")], [Some("a!".into()), None]);
 }
 

@@ -34,7 +34,7 @@ pub(super) fn check(program: &Path) -> Result<()> {
         ("openai-responses", "max_output_tokens"),
         ("anthropic-messages", "max_tokens"),
     ] {
-        let local = json!({ "baseUrl": format!("http://127.0.0.1:{port}/v1"), "api": api, "params": { limit: 8, "temperature": 0 } });
+        let local = json!({ "baseUrl": format!("http://127.0.0.1:{port}/v1"), "api": api, "params": { limit: 4, "temperature": 0 } });
         fs::write(
             site.path().join("c.json"),
             json!({ "workspace": ".", "models": { "providers": { "local": local } } }).to_string(),
@@ -43,14 +43,16 @@ pub(super) fn check(program: &Path) -> Result<()> {
         let sample = root().join("crates/codemode-cli/tests/program/samples/session-v1.jsonl");
         fs::copy(sample, site.path().join("sessions/stored.jsonl"))?;
         let turn = |prompt: &str| {
-            let words =
-                ["agent", "--config", "c.json", "--model", "local/small", "--session", "stored", "--json", prompt];
+            let words = ["agent", "--config", "c.json", "--model", "local/small", "--session", "stored", prompt];
             output(Command::new(program).args(words).current_dir(&site).env("CODEMODE_STATE_DIR", site.path()))
         };
-        let answer: Value = serde_json::from_str(&turn("What is the capital of France?")?)?;
+        // The model never stops in time, so this also checks that we read why its answer ended.
+        has!(turn("Tell a long story.").expect_err("it is cut").to_string(), "token limit");
+        let transcript = fs::read_to_string(site.path().join("sessions/stored.jsonl"))?;
+        let answer: Value = serde_json::from_str(transcript.lines().last().unwrap_or_default())?;
         println!("{api}: {answer}");
         assert!(answer["text"] != "" && answer["usage"]["inputTokens"].as_u64() > Some(40));
-        assert!(matches!(answer["usage"]["outputTokens"].as_u64(), Some(1..=8)));
+        assert!(matches!(answer["usage"]["outputTokens"].as_u64(), Some(1..=4)));
         has!(turn(&"many words ".repeat(3000)).expect_err("it cannot fit").to_string(), "the context is full");
     }
     Ok(())

@@ -6,13 +6,14 @@ use codemode::ToolFormat;
 use codemode_harness::{AssistantMessage, Image, Message, ModelRequest, ToolRequest};
 use serde_json::{Value, json};
 
-use super::{Wire, arguments, count, data_url, own_reasoning, text};
+use super::{Wire, arguments, count, data_url, native, stopped, text};
 
 #[derive(Default)]
 pub(crate) struct Chat {
     answer: AssistantMessage,
     reasoning: String,
-    calls: BTreeMap<u64, ToolRequest>,
+    /// Each with its `extra_content`, in which Gemini signs it.
+    calls: BTreeMap<u64, (ToolRequest, Value)>,
     is_finished: bool,
 }
 
@@ -28,7 +29,7 @@ impl Wire for Chat {
         for (index, message) in request.messages.iter().enumerate() {
             messages.push(match message {
                 Message::User { text, images, .. } => user(text, images),
-                Message::Assistant(answer) => assistant(answer, own_reasoning(answer, request.model)),
+                Message::Assistant(answer) => assistant(answer, native(answer, request.model).and_then(<[_]>::first)),
                 Message::Tool(result) => {
                     pictures.extend(result.images.iter().cloned());
                     json!({ "role": "tool", "tool_call_id": result.call_id, "content": result.text })
@@ -53,25 +54,31 @@ impl Wire for Chat {
             self.answer.usage.cached_tokens = count(&usage["prompt_tokens_details"]["cached_tokens"]);
             self.answer.usage.output_tokens = count(&usage["completion_tokens"]);
         }
-        self.is_finished |= choice["finish_reason"].is_string();
+        self.is_finished |= choice["finish_reason"].as_str().is_some_and(|reason| reason != "error");
+        self.answer.stopped = self.answer.stopped.take().or(stopped(&choice["finish_reason"]));
         let delta = &choice["delta"];
         self.reasoning += text(&delta["reasoning_content"]);
         for part in delta["tool_calls"].as_array().into_iter().flatten() {
             // Some servers send each call whole, with no index.
-            let call = self.calls.entry(part["index"].as_u64().unwrap_or(self.calls.len() as u64)).or_default();
+            let (call, extra) =
+                self.calls.entry(part["index"].as_u64().unwrap_or(self.calls.len() as u64)).or_default();
             for (field, given) in [(&mut call.id, &part["id"]), (&mut call.name, &part["function"]["name"])] {
                 if field.is_empty() {
                     *field = text(given).into();
                 }
             }
             call.arguments += text(&part["function"]["arguments"]);
+            part.get("extra_content").into_iter().for_each(|given| extra.clone_from(given));
         }
         delta["content"].as_str().or(delta["refusal"].as_str()).inspect(|more| self.answer.text += more)
     }
 
     fn finish(mut self) -> Option<AssistantMessage> {
-        self.answer.calls = self.calls.into_values().collect();
-        self.answer.reasoning.extend((!self.reasoning.is_empty()).then(|| self.reasoning.into()));
+        let extras: Vec<_>;
+        (self.answer.calls, extras) = self.calls.into_values().unzip();
+        if !self.reasoning.is_empty() || !extras.iter().all(Value::is_null) {
+            self.answer.native.push(json!({ "reasoning_content": self.reasoning, "extra_content": extras }));
+        }
         self.is_finished.then_some(self.answer)
     }
 }
@@ -86,12 +93,22 @@ fn user(text: &str, images: &[Image]) -> Value {
     json!({ "role": "user", "content": content })
 }
 
-fn assistant(answer: &AssistantMessage, reasoning: &[Value]) -> Value {
+fn assistant(answer: &AssistantMessage, native: Option<&Value>) -> Value {
     let mut message = json!({ "role": "assistant", "content": answer.text });
     if !answer.calls.is_empty() {
-        let call = |call: &ToolRequest| json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments(&call.arguments).to_string() } });
-        message["tool_calls"] = answer.calls.iter().map(call).collect();
-        reasoning.iter().for_each(|text| message["reasoning_content"] = text.clone());
+        let native = native.unwrap_or(&Value::Null);
+        let call = |(index, call): (usize, &ToolRequest)| {
+            let function = json!({ "name": call.name, "arguments": arguments(&call.arguments).to_string() });
+            let mut call = json!({ "id": call.id, "type": "function", "function": function });
+            if let extra @ Value::Object(_) = &native["extra_content"][index] {
+                call["extra_content"] = extra.clone();
+            }
+            call
+        };
+        message["tool_calls"] = answer.calls.iter().enumerate().map(call).collect();
+        if !text(&native["reasoning_content"]).is_empty() {
+            message["reasoning_content"] = native["reasoning_content"].clone();
+        }
     }
     message
 }

@@ -1,13 +1,13 @@
 //! Anthropic Messages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use codemode::ToolFormat;
 use codemode_harness::{AssistantMessage, Image, Message, ModelRequest, ToolRequest};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{Wire, arguments, count, own_reasoning, text};
+use super::{Wire, arguments, count, native, stopped, text};
 
 /// The API demands a limit. `params.max_tokens` replaces this one.
 const MAX_TOKENS: u32 = 16_000;
@@ -28,20 +28,24 @@ impl Wire for Messages {
 
     fn payload(request: &ModelRequest<'_>) -> Value {
         let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+        let mut ids = Ids::default();
         for message in request.messages {
             let (role, blocks) = match message {
                 Message::User { text, images, .. } => ("user", content(text, images)),
                 Message::Assistant(answer) => {
-                    let call = |call: &ToolRequest| json!({ "type": "tool_use", "id": id(&call.id), "name": call.name, "input": arguments(&call.arguments) });
-                    let said = own_reasoning(answer, request.model).iter().cloned().chain(content(&answer.text, &[]));
-                    ("assistant", said.chain(answer.calls.iter().map(call)).collect())
+                    let calls = answer.calls.iter().map(|call| {
+                        let (id, input) = (ids.of_call(&call.id), arguments(&call.arguments));
+                        json!({ "type": "tool_use", "id": id, "name": call.name, "input": input })
+                    });
+                    let said = native(answer, request.model).map_or_else(|| content(&answer.text, &[]), Vec::from);
+                    ("assistant", super::with_calls(said, calls))
                 }
                 Message::Tool(result) => {
                     let content = content(&result.text, &result.images);
                     (
                         "user",
                         vec![
-                            json!({ "type": "tool_result", "tool_use_id": id(&result.call_id), "content": content, "is_error": result.is_error }),
+                            json!({ "type": "tool_result", "tool_use_id": ids.of_result(&result.call_id), "content": content, "is_error": result.is_error }),
                         ],
                     )
                 }
@@ -82,13 +86,17 @@ impl Wire for Messages {
         self.usage.extend(usage.filter_map(|(name, tokens)| Some((name.clone(), tokens.as_u64()?))));
         let (index, delta) = (count(&event["index"]), &event["delta"]);
         match text(&event["type"]) {
+            "message_delta" => self.answer.stopped = self.answer.stopped.take().or(stopped(&delta["stop_reason"])),
             "message_stop" => self.is_finished = true,
             "content_block_start" if event["content_block"].is_object() => {
                 drop(self.blocks.insert(index, event["content_block"].clone()))
             }
             "content_block_delta" => {
-                for key in ["thinking", "signature", "partial_json"].into_iter().filter(|key| delta[key].is_string()) {
-                    match &mut self.blocks.get_mut(&index)?[key] {
+                let block = self.blocks.entry(index).or_insert_with(|| json!({ "type": "text" }));
+                for key in
+                    ["text", "thinking", "signature", "partial_json"].into_iter().filter(|key| delta[key].is_string())
+                {
+                    match &mut block[key] {
                         Value::String(so_far) => *so_far += text(&delta[key]),
                         vacant => *vacant = delta[key].clone(),
                     }
@@ -100,13 +108,16 @@ impl Wire for Messages {
     }
 
     fn finish(mut self) -> Option<AssistantMessage> {
+        let has_thought = self.blocks.values().any(|block| text(&block["type"]).ends_with("thinking"));
         for block in self.blocks.into_values() {
             match text(&block["type"]) {
-                "thinking" | "redacted_thinking" => self.answer.reasoning.push(block),
+                "thinking" | "redacted_thinking" => self.answer.native.push(block),
+                "text" if has_thought => self.answer.native.extend(content(text(&block["text"]), &[])),
                 "tool_use" => {
                     let arguments =
                         block["partial_json"].as_str().map_or_else(|| block["input"].to_string(), Into::into);
                     self.answer.calls.push(ToolRequest::new(text(&block["id"]), text(&block["name"]), arguments));
+                    self.answer.native.extend(has_thought.then_some(super::CALL));
                 }
                 _ => {}
             }
@@ -129,7 +140,18 @@ fn content(text: &str, images: &[Image]) -> Vec<Value> {
         .collect()
 }
 
-/// Another provider's id may have letters that this API refuses.
-fn id(call_id: &str) -> String {
-    call_id.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
+/// How often each id was used. Another provider's may repeat, or have letters that this API refuses.
+#[derive(Default)]
+struct Ids(HashMap<String, usize>);
+
+impl Ids {
+    fn of_call(&mut self, id: &str) -> String {
+        *self.0.entry(id.into()).or_default() += 1;
+        self.of_result(id)
+    }
+
+    fn of_result(&self, id: &str) -> String {
+        let plain = id.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+        self.0.get(id).filter(|uses| **uses > 1).map(|uses| format!("{plain}-{uses}")).unwrap_or(plain)
+    }
 }

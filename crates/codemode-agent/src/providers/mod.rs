@@ -13,6 +13,7 @@ use codemode::{BoxFuture, ToolFormat};
 use codemode_harness::{AssistantMessage, Image, Model, ModelError, ModelErrorKind, ModelRequest, Provider};
 use futures_util::{StreamExt, TryStreamExt};
 pub(crate) use messages::Messages;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, RequestBuilder, Response};
 pub(crate) use responses::Responses;
 use serde_json::Value;
@@ -21,14 +22,20 @@ use tokio::time::timeout;
 const MAX_STREAM_BYTES: usize = 256 << 20;
 const MAX_ERROR_BYTES: usize = 16 << 10;
 /// How OpenAI, Anthropic, llama.cpp and vLLM say that a request is too long.
-const OVERFLOW: [&str; 5] = [
+const OVERFLOW: [&str; 6] = [
+    "exceed context limit",
     "context_length_exceeded",
     "prompt is too long",
     "exceed_context_size",
     "maximum context length",
     "context window",
 ];
-const TRANSIENT: [&str; 4] = ["overloaded_error", "rate_limit", "server_error", "api_error"];
+const TRANSIENT: [&str; 6] = ["overloaded", "unavailable", "timeout", "rate_limit", "server_error", "api_error"];
+/// Reasoning is signed for the tools and the messages before it, so a change to those can make it invalid.
+const REASONING: [&str; 4] = ["different conversation", "signature", "`thinking`", "encrypted"];
+const IMAGES: [&str; 3] = ["image", "multimodal", "multi-modal"];
+/// Holds a call's place in the native form of an answer.
+const CALL: Value = Value::Null;
 
 /// One API's format. A value gathers one answer from its events.
 pub(crate) trait Wire: Default + Send + Sync + 'static {
@@ -107,15 +114,18 @@ impl<W: Wire> Http<W> {
         });
         let client = client.as_ref().map_err(|error| ModelError::fatal(format!("TLS cannot be set up: {error}")))?;
         let request = W::authorize(client.post(format!("{}{}", model.base_url, W::PATH)), model.api_key.as_deref());
-        let request =
-            model.headers.iter().fold(request, |request, (name, value)| request.header(name, value)).json(payload);
+        let header = |(name, value): &(String, String)| Some((name.parse().ok()?, value.parse().ok()?));
+        let headers = model.headers.iter().map(header).collect::<Option<HeaderMap>>();
+        let headers =
+            headers.ok_or_else(|| ModelError::fatal("one of its `headers` has a character that HTTP forbids"))?;
+        let request = request.headers(headers).json(payload);
         tracing::debug!(target: "model_transport", %model, api = W::API, "sending a request");
         tracing::debug!(target: "model_payload", tools = ?tool_names(payload));
         tracing::trace!(target: "model_payload", "{:.16000}", payload.to_string());
         let mut response = timeout(model.stall_timeout, request.send()).await.map_err(|_| stalled(model))?.map_err(
             |error| match error.is_builder() {
                 true => ModelError::fatal(
-                    "its provider needs a `baseUrl` such as http://127.0.0.1:8080/v1, and valid headers",
+                    "its provider needs a `baseUrl` such as http://127.0.0.1:8080/v1, and a valid key",
                 ),
                 false => transient(format!(
                     "the request failed ({}); check that the server is up at its `baseUrl`",
@@ -124,7 +134,11 @@ impl<W: Wire> Http<W> {
             },
         )?;
         if response.status().is_success() {
-            return Ok(response);
+            let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+            return match ["application/json", "text/html"].into_iter().find(|whole| kind.starts_with(whole)) {
+                Some(kind) => Err(no_stream(kind)),
+                None => Ok(response),
+            };
         }
         let mut body = Vec::new();
         while body.len() < MAX_ERROR_BYTES
@@ -165,9 +179,7 @@ async fn read<W: Wire>(
             sse_stream::Error::Body(cause) => {
                 cause.downcast().map_or_else(|cause| transient(cause.to_string()), |error| *error)
             }
-            error => {
-                ModelError::fatal(format!("its answer is no event stream ({error}); check its `api` and `baseUrl`"))
-            }
+            error => no_stream(error),
         })?;
         let data = data.data.unwrap_or_default();
         tracing::trace!(target: "sse", "{data:.2000}");
@@ -180,7 +192,7 @@ async fn read<W: Wire>(
         };
         match event["type"].as_str() {
             Some("response.failed") => return Err(refusal(None, &event["response"])),
-            kind if kind == Some("error") || event["error"].is_object() => return Err(refusal(None, &event)),
+            kind if kind == Some("error") || !event["error"].is_null() => return Err(refusal(None, &event)),
             _ => wire.take(&event).filter(|text| !text.is_empty()).into_iter().for_each(on_text),
         }
     }
@@ -194,19 +206,37 @@ fn refusal(status: Option<u16>, body: &Value) -> ModelError {
         .into_iter()
         .find_map(Value::as_str)
         .unwrap_or(&whole);
-    let (kind, advice) = match status {
+    let says = |phrases: &[&str]| phrases.iter().any(|words| whole.contains(words));
+    // Proxies put the status of what is behind them in the event.
+    let (kind, advice) = match status.map(u64::from).or(body["error"]["code"].as_u64()) {
+        Some(400 | 422) if says(&REASONING) => (ModelErrorKind::RefusedReasoning, ""),
+        Some(400 | 422) if says(&IMAGES) && !says(&OVERFLOW) => (ModelErrorKind::RefusedImages, ""),
+        Some(404 | 500) if says(&["image input"]) => (ModelErrorKind::RefusedImages, ""),
         Some(401 | 403) => (ModelErrorKind::Fatal, "; check the provider's API key"),
         Some(404) => (ModelErrorKind::Fatal, "; check the model's name and the provider's `baseUrl`"),
         Some(413) => (ModelErrorKind::ContextOverflow, ""),
-        _ if status != Some(429) && OVERFLOW.iter().any(|words| whole.contains(words)) => {
-            (ModelErrorKind::ContextOverflow, "")
-        }
+        _ if status != Some(429) && says(&OVERFLOW) => (ModelErrorKind::ContextOverflow, ""),
         Some(408 | 429 | 500..) => (ModelErrorKind::Transient, ""),
-        None if TRANSIENT.iter().any(|kind| whole.contains(kind)) => (ModelErrorKind::Transient, ""),
+        None if says(&TRANSIENT) => (ModelErrorKind::Transient, ""),
         _ => (ModelErrorKind::Fatal, ""),
     };
     let place = status.map_or("an error in its stream".into(), |status| format!("HTTP {status}"));
     ModelError::new(kind, format!("{place}: {:.1000}{advice}", said.trim()))
+}
+
+fn no_stream(cause: impl std::fmt::Display) -> ModelError {
+    ModelError::fatal(format!("its answer is no event stream ({cause}); check its `api` and `baseUrl`"))
+}
+
+/// Why an answer is not whole, from the reason that any of the APIs gives for its end.
+fn stopped(reason: &Value) -> Option<String> {
+    match reason.as_str()? {
+        "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => Some(
+            "the answer was cut at the token limit; raise that in the model's `params`, or say \"go on\" in the same session".into(),
+        ),
+        "refusal" | "content_filter" => Some("the model or its filter refused to answer; ask in another way".into()),
+        _ => None,
+    }
 }
 
 fn transient(message: String) -> ModelError {
@@ -243,8 +273,15 @@ fn count(value: &Value) -> u64 {
 }
 
 /// Reasoning is signed for the model that wrote it, and no other takes it.
-fn own_reasoning<'a>(answer: &'a AssistantMessage, model: &Model) -> &'a [Value] {
-    if answer.reasoning.is_empty() || answer.model != model.to_string() { &[] } else { &answer.reasoning }
+fn native<'a>(answer: &'a AssistantMessage, model: &Model) -> Option<&'a [Value]> {
+    (!answer.native.is_empty() && answer.model == model.to_string()).then_some(&answer.native)
+}
+
+/// Puts each call where its [`CALL`] stands, and the others at the end.
+fn with_calls(parts: Vec<Value>, mut calls: impl Iterator<Item = Value>) -> Vec<Value> {
+    let placed: Vec<_> =
+        parts.into_iter().filter_map(|part| if part == CALL { calls.next() } else { Some(part) }).collect();
+    placed.into_iter().chain(calls).collect()
 }
 
 /// A model's arguments as an object. Servers refuse a conversation that replays malformed ones.

@@ -4,7 +4,7 @@ use codemode::ToolFormat;
 use codemode_harness::{AssistantMessage, Image, Message, ModelRequest, ToolRequest};
 use serde_json::{Value, json};
 
-use super::{Wire, arguments, count, data_url, own_reasoning, text};
+use super::{CALL, Wire, arguments, count, data_url, native, stopped, text, with_calls};
 
 #[derive(Default)]
 pub(crate) struct Responses {
@@ -27,20 +27,12 @@ impl Wire for Responses {
                     input.push(json!({ "role": "user", "content": content(text, images) }))
                 }
                 Message::Assistant(answer) => {
-                    // With nothing stored, an item that lacks its encrypted content cannot be found again.
-                    input.extend(
-                        own_reasoning(answer, request.model)
-                            .iter()
-                            .filter(|item| item["encrypted_content"].is_string())
-                            .cloned(),
-                    );
-                    input.extend(
-                        (!answer.text.is_empty())
-                            .then(|| json!({ "type": "message", "role": "assistant", "content": answer.text })),
-                    );
-                    input.extend(answer.calls.iter().map(|call| {
-                        json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments(&call.arguments).to_string() })
-                    }));
+                    let calls = answer.calls.iter().map(|call| {
+                        let arguments = arguments(&call.arguments).to_string();
+                        json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments })
+                    });
+                    let plain = || Vec::from_iter((!answer.text.is_empty()).then(|| said(&answer.text)));
+                    input.extend(with_calls(native(answer, request.model).map_or_else(plain, Vec::from), calls));
                 }
                 Message::Tool(result) => {
                     input.push(json!({ "type": "function_call_output", "call_id": result.call_id, "output": content(&result.text, &result.images) }));
@@ -48,6 +40,8 @@ impl Wire for Responses {
                 _ => {}
             }
         }
+        // With nothing stored, an item that lacks its encrypted content cannot be found again.
+        input.retain(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
         let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
         let mut payload = json!({
             "instructions": given(request.instructions),
@@ -67,14 +61,24 @@ impl Wire for Responses {
                 self.has_streamed = true;
                 event["delta"].as_str()
             }
+            ("response.output_item.added", "message") if !self.answer.text.is_empty() => Some("\n\n"),
             ("response.output_item.done", "message") => {
-                item["content"][0]["text"].as_str().filter(|_| !std::mem::take(&mut self.has_streamed))
+                let parts = item["content"].as_array().into_iter().flatten();
+                let mut message =
+                    said(&parts.map(|part| text(part.get("text").unwrap_or(&part["refusal"]))).collect::<String>());
+                if item["phase"].is_string() {
+                    message["phase"] = item["phase"].clone();
+                }
+                self.answer.native.extend((message["content"] != "").then_some(message));
+                let has_streamed = std::mem::take(&mut self.has_streamed);
+                item["content"][0]["text"].as_str().filter(|_| !has_streamed)
             }
             ("response.output_item.done", "reasoning") => {
-                self.answer.reasoning.push(item.clone());
+                self.answer.native.push(item.clone());
                 None
             }
             ("response.output_item.done", "function_call") => {
+                self.answer.native.push(CALL);
                 self.answer.calls.push(ToolRequest::new(
                     text(&item["call_id"]),
                     text(&item["name"]),
@@ -86,6 +90,7 @@ impl Wire for Responses {
                 self.answer.usage.input_tokens = count(&usage["input_tokens"]);
                 self.answer.usage.cached_tokens = count(&usage["input_tokens_details"]["cached_tokens"]);
                 self.answer.usage.output_tokens = count(&usage["output_tokens"]);
+                self.answer.stopped = stopped(&event["response"]["incomplete_details"]["reason"]);
                 self.is_finished = true;
                 None
             }
@@ -94,9 +99,16 @@ impl Wire for Responses {
         more.inspect(|more| self.answer.text += more)
     }
 
-    fn finish(self) -> Option<AssistantMessage> {
+    fn finish(mut self) -> Option<AssistantMessage> {
+        if !self.answer.native.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string()) {
+            self.answer.native.clear();
+        }
         self.is_finished.then_some(self.answer)
     }
+}
+
+fn said(text: &str) -> Value {
+    json!({ "type": "message", "role": "assistant", "content": text })
 }
 
 fn content(text: &str, images: &[Image]) -> Value {

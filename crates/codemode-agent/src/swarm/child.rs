@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Swarm;
+
 const TOOL: &str = "structured_output";
 /// The schema is the guest's and is checked in the host, so it must be small and cannot refer to itself.
 const MAX_SCHEMA_BYTES: usize = 16 << 10;
@@ -38,7 +40,7 @@ struct Collected {
 }
 
 impl Child {
-    pub(super) fn new(core: &Core, parent: &RunContext, input: &Json) -> Result<Self, String> {
+    pub(super) fn new(Swarm { core, model }: &Swarm, parent: &RunContext, input: &Json) -> Result<Self, String> {
         if input.as_str().len() > MAX_INPUT_BYTES {
             return Err("A child's prompt may have 1 MiB.".into());
         }
@@ -64,6 +66,7 @@ impl Child {
         }
         let default = config.tools(parent.agent_id.as_deref()).swarm.default_agent_id.clone();
         request.agent_id = request.agent_id.or(default).or(parent.agent_id.clone());
+        request.model = request.model.or(model.clone().filter(|_| request.agent_id == parent.agent_id));
         Ok(Self { core: core.clone(), request })
     }
 
@@ -130,7 +133,7 @@ impl Child {
             match (collected.value.take(), ended) {
                 (Some(value), _) if is_object => return Ok(value),
                 (Some(wrapped), _) => return Ok(wrapped.parse::<Value>().unwrap_or_default()["value"].take().into()),
-                (None, Ok(_) | Err(TurnError::NoAnswer(_) | TurnError::Cancelled)) => {
+                (None, Ok(_) | Err(TurnError::NoAnswer(_) | TurnError::Incomplete(_) | TurnError::Cancelled)) => {
                     collected.mistakes.push(format!("It did not call {TOOL}."))
                 }
                 (None, Err(error)) => return Err(error.to_string()),

@@ -12,12 +12,22 @@ use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 
 /// Gives a run's cells `agents.run`, `phase` and `log`. Add it where `tools.swarm` is on.
-pub struct Swarm(Core);
+#[derive(Clone)]
+pub struct Swarm {
+    core: Core,
+    model: Option<String>,
+}
 
 impl Swarm {
     /// Children run on this core.
     pub fn new(core: Core) -> Self {
-        Self(core)
+        Self { core, model: None }
+    }
+
+    /// Gives children of the parent's own agent this `provider/model`, unless a cell names another.
+    #[must_use]
+    pub fn model(self, model: Option<String>) -> Self {
+        Self { model, ..self }
     }
 }
 
@@ -36,12 +46,12 @@ impl Extension for Swarm {
     }
 
     fn open(&self, run: &Arc<RunContext>, progress: Arc<dyn Fn(Progress) + Send + Sync>) -> ExtensionHandler {
-        let limits = &self.0.codemode().config().tools(run.agent_id.as_deref()).swarm;
+        let limits = &self.core.codemode().config().tools(run.agent_id.as_deref()).swarm;
         let mut group = Group {
             running: Arc::new(Semaphore::new(limits.max_concurrent)),
             unfinished: Arc::new(Semaphore::new(limits.max_children_per_group)),
             asked: 0,
-            core: self.0.clone(),
+            swarm: self.clone(),
             parent: run.clone(),
         };
         Box::new(move |name, input| {
@@ -66,7 +76,7 @@ fn failure(message: String) -> Rejection {
 
 /// One cell's children.
 struct Group {
-    core: Core,
+    swarm: Swarm,
     parent: Arc<RunContext>,
     running: Arc<Semaphore>,
     unfinished: Arc<Semaphore>,
@@ -79,7 +89,7 @@ impl Group {
         input: &Json,
         say: impl Fn(String),
     ) -> Result<BoxFuture<'static, Result<Json, String>>, String> {
-        let limits = &self.core.codemode().config().tools(self.parent.agent_id.as_deref()).swarm;
+        let limits = &self.swarm.core.codemode().config().tools(self.parent.agent_id.as_deref()).swarm;
         self.asked += 1;
         if self.asked > limits.max_total_per_group {
             return Err(format!("The cell passed tools.swarm.maxTotalPerGroup ({}).", limits.max_total_per_group));
@@ -89,7 +99,7 @@ impl Group {
         let place = place.map_err(|_| {
             format!("The cell passed tools.swarm.maxChildrenPerGroup ({most}). Await some children first.")
         })?;
-        let child = Child::new(&self.core, &self.parent, input)?;
+        let child = Child::new(&self.swarm, &self.parent, input)?;
         child.label().into_iter().for_each(|label| say(format!("child: {label}")));
         // Asking now keeps the queue in the guest's order, in whichever order the tasks start.
         let mut turn = Box::pin(self.running.clone().acquire_owned());

@@ -1,7 +1,7 @@
 //! A tool's schemas, enforced. No message here shows a value.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use codemode_catalog::Entry;
@@ -11,6 +11,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::clip;
+
+const MAX_COMPARED_KEYS: usize = 100;
 
 /// Compiled at the tool's first call.
 #[derive(Default)]
@@ -26,7 +28,7 @@ impl Contract {
     pub(super) fn check_input(&self, entry: &Entry, input: &Json) -> Result<(), ToolError> {
         let problem = match entry.owner() {
             owner if owner.is_trusted() => mismatch(&self.validators(entry)?.input, input),
-            owner if owner.is_mcp() => missing_keys(entry, input),
+            owner if owner.is_mcp() => wrong_keys(entry, input),
             _ => None,
         };
         let Some(problem) = problem else { return Ok(()) };
@@ -87,12 +89,17 @@ fn mismatch(validator: &Validator, json: &Json) -> Option<String> {
 }
 
 /// An MCP server checks its own input. This catches the usual slips without trusting its schema to be sane.
-fn missing_keys(entry: &Entry, input: &Json) -> Option<String> {
+fn wrong_keys(entry: &Entry, input: &Json) -> Option<String> {
     let required = entry.required_keys();
     if !input.as_str().trim_start().starts_with('{') {
         return Some(": it must be one object".into());
     }
-    let given = if required.is_empty() { HashMap::new() } else { input.parse::<HashMap<String, IgnoredAny>>().ok()? };
+    let given = input.parse::<BTreeMap<String, IgnoredAny>>().ok()?;
+    // Most servers ignore a key that they do not know, and so do something else than what was asked.
+    let slip = |key: &String| entry.respelt_key(key).filter(|meant| !given.contains_key(*meant));
+    if let Some(meant) = given.keys().take(MAX_COMPARED_KEYS).find_map(slip) {
+        return Some(format!(": the key must be spelt {}", clip(meant, 200)));
+    }
     let missing: Vec<_> = required.iter().filter(|key| !given.contains_key(*key)).map(String::as_str).collect();
     (!missing.is_empty()).then(|| format!(": it lacks {}", clip(&missing.join(", "), 400)))
 }

@@ -12,6 +12,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use indexmap::IndexMap;
 
+use super::advice::Advice;
 use crate::call::{self, Guard};
 use crate::guest::{self, Route};
 use crate::invocation::Caller;
@@ -29,6 +30,7 @@ pub(super) struct Calls {
     in_flight: BTreeMap<u32, Flight>,
     counts: IndexMap<String, CallCount>,
     handlers: HashMap<usize, ExtensionHandler>,
+    pub advice: Advice,
 }
 
 struct Shared {
@@ -52,6 +54,7 @@ impl Calls {
             in_flight: BTreeMap::new(),
             counts: IndexMap::new(),
             handlers: HashMap::new(),
+            advice: Advice::default(),
         }
     }
 
@@ -118,6 +121,11 @@ impl Calls {
     pub(super) async fn next_settled(&mut self) -> (Call, Reply) {
         let Some((call, status, reply)) = self.futures.next().await else { return pending().await };
         let tool = self.in_flight.remove(&call.request().id).and_then(|flight| flight.tool);
+        if let (Some(tool), Ok(result), "mcp", [_, _]) =
+            (&tool, &reply, &*call.request().method, &*call.request().target)
+        {
+            self.advice.note(tool, status, result);
+        }
         self.count(tool, status);
         (call, reply)
     }

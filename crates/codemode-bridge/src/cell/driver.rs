@@ -19,6 +19,8 @@ use crate::run::RunState;
 use crate::surface::View;
 use crate::{CellResult, Outcome, WaitReason};
 
+const NO_VALUE: &str = "The cell gave no value and no output. End it with `return <value>`.";
+
 type End = Result<Option<Json>, Failure>;
 
 pub(super) async fn drive(run: Arc<RunState>, view: Arc<View>, caller: Caller, program: Program, mut visit: Visit) {
@@ -168,10 +170,12 @@ impl Driver<'_> {
         self.halt();
         let outcome = match end {
             Ok(value) => {
-                if value.is_none() && !self.wrote {
-                    self.queries.hint =
-                        Some("The cell gave no value and no output. End it with `return <value>`.".into());
-                }
+                let silence = (value.is_none() && !self.wrote).then(|| NO_VALUE.into());
+                let hints: Vec<_> = [self.calls.advice.on_completion(), silence.or(self.queries.hint.take())]
+                    .into_iter()
+                    .flatten()
+                    .collect();
+                self.queries.hint = (!hints.is_empty()).then(|| hints.join("\n"));
                 Outcome::Completed { value: value.unwrap_or_default() }
             }
             Err(Failure { code, mut message, oversized_value, .. }) => {
@@ -181,6 +185,7 @@ impl Driver<'_> {
                         &format!(" It is kept: a later cell can read it with `await results.load(\"{}\")`.", saved.id);
                 } else if code.is_none() {
                     self.queries.explain(self.view, &mut message);
+                    self.queries.hint = self.queries.hint.take().or_else(|| self.calls.advice.on_throw(&message));
                 }
                 Outcome::Failed { error: message, code, calls: self.calls.counts(), saved }
             }

@@ -1,5 +1,6 @@
 //! `exec` and `wait`: their arguments, and the hand-over to the task that drives a cell.
 
+mod advice;
 mod calls;
 mod driver;
 mod parking;

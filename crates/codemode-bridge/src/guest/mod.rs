@@ -4,7 +4,7 @@ mod files;
 mod queries;
 mod results;
 mod routes;
-mod shape;
+pub(crate) mod shape;
 
 use codemode_vm::{MAX_DEPTH, MAX_VALUE_BYTES, Reply, json_depth};
 pub(crate) use files::declarations;

@@ -16,7 +16,7 @@ const MAX_KEYS: usize = 40;
 const MAX_FIELDS: usize = 1000;
 
 /// As many levels as fit.
-pub(super) fn of(json: &str) -> String {
+pub(crate) fn of(json: &str) -> String {
     let (mut shape, mut room) = (Shape::default(), MAX_FIELDS);
     if (Merge { shape: &mut shape, room: &mut room })
         .deserialize(&mut serde_json::Deserializer::from_str(json))

@@ -15,7 +15,7 @@ const MAX_NAMES_CHARS: usize = 600;
 const BASICS: &str = "\
 The code is the body of an async function: `await` calls and `return` the answer. Only the value and the output \
 come back, so chain, filter and join in one cell, and run independent calls with Promise.all. \
-There is no import, require, fetch, file system, process or Intl, and no variable outlives its cell.
+There is no import, require, fetch, file system, process, Intl or locale and time zone options, and no variable outlives its cell.
 Output: text(v), json(v), console.log(), image(imageBlock).
 To keep data for later cells: `await results.save(v)` gives { id, shape }; then `await results.load(id)`.
 If the status is \"waiting\", call wait with the runId; do not run the code again. `await yield_control()` suspends on purpose.";
@@ -30,9 +30,10 @@ Below: \"id\" input -> output. Where the output is ?, first return that value ra
 
 const MCP: &str = "\
 Find their tools with `await MCP.$search(query)`, which gives [{ path, description, signature }], or list them with \
-`Object.keys(MCP.<server>)`. For full types: `await MCP.<server>.$api(tool)` or `API.read(\"mcp/<server>.d.ts\")`.
-Call `await MCP.<server>.<camelCaseTool>({ ...input })`. It gives { content, structuredContent, isError }; use its \
-`.value`, which is the structured content, else the text parsed as JSON, else the text, and throws on isError. \
+`Object.keys(MCP.<server>)`. Full types: `text((await MCP.<server>.$api(tool)).header)`, or all in `(await API.read(\"mcp/<server>.d.ts\")).content`.
+Call `(await MCP.<server>.<camelCaseTool>({ ...input })).value`, with keys spelt as in the signature. The result is \
+{ content, structuredContent, isError }; its `.value` is the structured content, else the text parsed as JSON, else the \
+text. Only `.value` throws on isError, so read it after a write too. \
 If a signature does not give the result's type, look at a sample before you rely on field names.
 Also: MCP.<server>.resources.list(), .resources.read({ uri }), .prompts.list(), .prompts.get({ name, arguments }).";
 

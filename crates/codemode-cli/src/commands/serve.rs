@@ -14,7 +14,7 @@ pub(super) async fn serve(host: &Host, http: Option<String>) -> Result<(), Exit>
     let _ =
         setrlimit(Resource::Nofile, Rlimit { current: descriptors.current.map(|now| now.max(wanted)), ..descriptors });
 
-    let options = host.run_options(None)?;
+    let options = host.run_options(None, None)?;
     let gateway = Gateway::new(host.codemode.clone()).waiting_for(&host.servers).run_options(move || options.clone());
     let serving = async {
         let Some(address) = http else {

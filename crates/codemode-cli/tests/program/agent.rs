@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::site::{Site, finish};
 
-fn config(model: &Server, api: &str) -> Value {
+pub(crate) fn config(model: &Server, api: &str) -> Value {
     json!({
         "models": { "providers": { "mock": { "baseUrl": model.url, "api": api, "apiKey": "private-key" } } },
         "agents": { "defaults": { "model": "mock/first" } },
@@ -153,4 +153,16 @@ fn children_give_checked_values_within_their_limits() {
     assert_eq!(got[1], 7);
     has!(got[2], "undefined", "needs approval");
     has!(got[3], "maxChildrenPerGroup");
+}
+
+#[test]
+fn a_child_runs_on_the_model_that_its_parent_was_given() {
+    let model = in_turn([exec("return agents.run('a')"), say("done")]);
+    site(&model, |config| config["tools"] = json!({ "swarm": true })).output(&[
+        "agent",
+        "--model",
+        "mock/chosen",
+        "Go",
+    ]);
+    assert_eq!(model.requests()[1].json()["model"], "chosen");
 }

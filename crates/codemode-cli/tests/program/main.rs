@@ -6,6 +6,7 @@ mod commands;
 mod downstream;
 mod http;
 #[cfg(target_os = "linux")]
+mod providers;
 mod recovery;
 mod remote;
 mod site;

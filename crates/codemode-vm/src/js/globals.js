@@ -48,6 +48,18 @@
       return this >= -(2n ** 63n) && this < 2n ** 64n ? rawJSON(String(this)) : String(this);
     },
   });
+  // The engine ignores a currency or a time zone, and so would give a wrong text that looks right.
+  for (const { prototype } of [Number, Date]) {
+    for (const name of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) {
+      const plain = /** @type {any} */ (prototype)[name];
+      /** @this {unknown} @param {unknown} _locale @param {unknown} options */
+      const value = function (_locale, options) {
+        if (options === undefined) return apply(plain, this, []);
+        throw new TypeError(`${name} takes no options, as there is no Intl. Use toFixed, toISOString or a tool.`);
+      };
+      if (plain) defineProperty(prototype, name, { value, writable: true, configurable: true });
+    }
+  }
   for (const name of ["atob", "btoa"]) {
     defineProperty(globalThis, name, { writable: false, configurable: false });
   }

@@ -179,3 +179,18 @@ fn a_runs_own_client_tools_reach_no_other_run() {
     );
     assert_eq!(lab.value("return typeof tools.pick_file"), "undefined");
 }
+
+#[test]
+fn slips_with_an_mcp_tool_are_named() {
+    use codemode::{FnTool, ToolDefinition, ToolOutput};
+    let schema = json!({ "properties": { "max_count": {} } });
+    let log =
+        FnTool::new(ToolDefinition::new("log", "").with_input(schema), |_, _| async { Ok(ToolOutput::text("[1]")) });
+    let write = FnTool::new(ToolDefinition::new("write", ""), |_, _| async { Ok(ToolOutput::error("disk full")) });
+    let lab = Lab::new();
+    lab.codemode.set_server("git", server([log, write]));
+    has!(lab.thrown("MCP.git.log({ maxCount: 1 })"), "must be spelt max_count");
+    assert_eq!(lab.exec("return MCP.git.log({ max_count: 1, other: 2 })").get("hint"), None);
+    has!(lab.exec("await MCP.git.write(); return 'saved'")["hint"], "mcp:git:write", "disk full");
+    has!(lab.exec("(await MCP.git.log()).value.split()")["hint"], "mcp:git:log", "number");
+}

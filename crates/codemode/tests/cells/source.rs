@@ -112,6 +112,7 @@ fn an_error_names_its_cause_and_the_submitted_line() {
         ("setTimeout(() => { throw Error('late') }); await new Promise(() => {})", ["late", "cell:1:"]),
         ("throw Error('outer', { cause: Error('inner') })", ["outer", "inner"]),
         ("await Promise.any([tools.fail()])", ["AggregateError", "out of paper"]),
+        ("new Date(0).toLocaleString('ja', { timeZone: 'Asia/Tokyo' })", ["no Intl", "cell:1:"]),
         ("throw { reason: 'plain' }", ["reason", "plain"]),
         ("\nthrow Error('é'.repeat(1e6))", ["éé…", "cell:2:"]),
         ("new Set<string>(['a'])", ["string is not defined", "typescript"]),

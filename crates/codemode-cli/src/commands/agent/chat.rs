@@ -8,8 +8,11 @@ use crate::{Exit, terminal};
 const HELP: &str = "/new starts another session, /reset empties this one, /status shows it, and /model P/M changes the \
     model. Ctrl-C cancels a turn, and Ctrl-D leaves.";
 
-pub(super) async fn run(mut conversation: Conversation) -> Result<(), Exit> {
-    status(&conversation)?;
+pub(super) async fn run(mut conversation: Conversation<'_>) -> Result<(), Exit> {
+    // A session whose harness is gone must still be able to reach `/reset`.
+    if let Err(Exit::Usage(error)) = status(&conversation) {
+        terminal::error(&format!("{error:#}"));
+    }
     terminal::status(HELP);
     loop {
         let line = tokio::select! {
@@ -26,7 +29,7 @@ pub(super) async fn run(mut conversation: Conversation) -> Result<(), Exit> {
     }
 }
 
-async fn obey(conversation: &mut Conversation, line: &str) -> Result<(), Exit> {
+async fn obey(conversation: &mut Conversation<'_>, line: &str) -> Result<(), Exit> {
     match line.split_whitespace().collect::<Vec<_>>()[..] {
         [] => return Ok(()),
         ["/new"] => conversation.session = conversation.core.store().open(&new_key())?,
@@ -43,7 +46,7 @@ async fn obey(conversation: &mut Conversation, line: &str) -> Result<(), Exit> {
     status(conversation)
 }
 
-fn status(conversation: &Conversation) -> Result<(), Exit> {
+fn status(conversation: &Conversation<'_>) -> Result<(), Exit> {
     let Conversation { core, session, .. } = conversation;
     let (chosen, count) = (core.selection(session, &conversation.turn(""))?, session.messages().len());
     terminal::status(&format!("{} on {}; session {}, {count} messages", chosen.model, chosen.harness, session.key()));

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use codemode::{Cancellation, RunOptions, printable};
+use codemode::{Cancellation, printable};
 use codemode_harness::{Core, Session, Turn, TurnError, TurnResult};
 use screen::Screen;
 use serde_json::json;
@@ -44,9 +44,8 @@ pub(super) async fn run(host: &Host, arguments: AgentArguments, prompt: Option<S
         () = host.ready(arguments.agent.as_deref()) => {}
         _ = interrupts.recv() => return Err(INTERRUPTED),
     }
-    let options = host.attended(arguments.agent.as_deref())?;
     let session = core.store().open(&arguments.session.clone().unwrap_or_else(new_key))?;
-    let mut conversation = Conversation { core, session, options, arguments, interrupts };
+    let mut conversation = Conversation { host, core, session, arguments, interrupts };
     match prompt {
         Some(prompt) => conversation.answer(&prompt).await,
         None => chat::run(conversation).await,
@@ -57,18 +56,18 @@ fn new_key() -> String {
     uuid::Uuid::new_v4().simple().to_string()[..12].into()
 }
 
-struct Conversation {
+struct Conversation<'a> {
+    host: &'a Host,
     core: Core,
     session: Session,
-    options: RunOptions,
     arguments: AgentArguments,
     interrupts: Signal,
 }
 
-impl Conversation {
+impl Conversation<'_> {
     fn turn(&self, prompt: &str) -> Turn {
         let AgentArguments { agent, model, .. } = &self.arguments;
-        let turn = Turn::new(prompt).agent(agent.clone()).model(model.clone()).run_options(self.options.clone());
+        let turn = Turn::new(prompt).agent(agent.clone()).model(model.clone());
         if !terminal::is_interactive() {
             return turn;
         }
@@ -79,7 +78,12 @@ impl Conversation {
         let cancellation = Cancellation::default();
         let screen = Arc::new(Screen::new(!self.arguments.json, cancellation.clone()));
         let shown = screen.clone();
-        let turn = self.turn(prompt).cancel_on(cancellation.clone()).on_event(move |event| shown.show(event));
+        let options = self.host.attended(self.arguments.agent.as_deref(), self.arguments.model.clone())?;
+        let turn = self
+            .turn(prompt)
+            .run_options(options)
+            .cancel_on(cancellation.clone())
+            .on_event(move |event| shown.show(event));
         let interrupted = async {
             self.interrupts.recv().await;
             cancellation.cancel();
