@@ -12,7 +12,7 @@ use rquickjs::{CatchResultExt, Ctx, Function, Object, Persistent, Promise, Resul
 use super::decode::decode;
 use super::guest::Guest;
 use super::source::{self, Origins};
-use super::{blocks, exit, heap, json, port, report, web};
+use super::{blocks, exit, heap, json, patterns, port, report, web};
 use crate::wire::{Settled, ToHost, ToWorker};
 use crate::{ErrorCode, Failure};
 
@@ -181,7 +181,8 @@ impl<'js> Engine<'js> {
         {
             return Failure::of_guest(String::from_utf8_lossy(&json));
         }
-        let (mut message, frames) = report::describe(thrown);
+        let is_own = report::is_thrown_in_cell(&thrown);
+        let (mut message, mut frames) = report::describe(thrown);
         if let Some(command) = report::shell_command(source)
             && message == format!("ReferenceError: {command} is not defined")
             && self.guest.calls_made() == 0
@@ -196,7 +197,10 @@ impl<'js> Engine<'js> {
         {
             message += ". If it is a type argument, set `language` to \"typescript\".";
         }
-        let frames = frames.iter().map(|(name, position)| (name.as_str(), origins.of(*position)));
-        Failure::of_guest(report::located(&message, frames))
+        frames.iter_mut().for_each(|(_, position)| *position = origins.of(*position));
+        if let Some((_, position)) = frames.first_mut().filter(|_| is_own) {
+            *position = patterns::locate(&message, &source::unfence(source), *position).unwrap_or(*position);
+        }
+        Failure::of_guest(report::located(&message, frames.iter().map(|(name, position)| (name.as_str(), *position))))
     }
 }

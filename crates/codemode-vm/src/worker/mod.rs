@@ -7,6 +7,7 @@ mod engine;
 mod guest;
 mod heap;
 mod json;
+mod patterns;
 mod port;
 mod report;
 mod source;

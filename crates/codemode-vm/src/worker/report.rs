@@ -31,6 +31,12 @@ pub(super) fn describe(thrown: Value<'_>) -> (String, Vec<(String, Position)>) {
     (if message.is_empty() { name } else { format!("{name}: {message}") }, frames)
 }
 
+/// Whether the cell's own code threw, and not a built-in that it called.
+pub(super) fn is_thrown_in_cell(thrown: &Value<'_>) -> bool {
+    let stack = thrown.as_object().and_then(|error| error.get::<_, String>("stack").ok());
+    stack.is_some_and(|stack| stack.lines().next().and_then(frame).is_some())
+}
+
 /// Reads `at name (cell:3:7)` or `at cell:3:7`.
 fn frame(line: &str) -> Option<(String, Position)> {
     let place = line.trim().strip_prefix("at ")?.trim_end_matches(')');

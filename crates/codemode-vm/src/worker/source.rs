@@ -49,7 +49,7 @@ struct Rejected {
 }
 
 pub(super) fn compile<'js>(ctx: &Ctx<'js>, source: &str, syntax: Syntax) -> Result<(Function<'js>, Origins), Failure> {
-    let source = unfence(source.trim_start_matches('\u{FEFF}'));
+    let source = unfence(source);
     let compiled = compile_as(ctx, &source, syntax == Syntax::TypeScript).or_else(|first| {
         if syntax != Syntax::Either || first.is_final || !cfg!(feature = "typescript") {
             return Err(first);
@@ -132,14 +132,18 @@ fn rejected(refusal: Refusal, source: &str) -> Rejected {
             true,
         ),
     };
-    let before = &source[..source.floor_char_boundary(offset)];
-    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-    let position = (before.matches('\n').count() as u32 + 1, before[line_start..].chars().count() as u32 + 1);
-    Rejected { message, position: Some(position), is_final }
+    Rejected { message, position: Some(position_at(source, offset)), is_final }
 }
 
-/// Takes a Markdown fence off, and keeps every line where it was.
-fn unfence(source: &str) -> Cow<'_, str> {
+pub(super) fn position_at(source: &str, offset: usize) -> Position {
+    let before = &source[..source.floor_char_boundary(offset)];
+    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    (before.matches('\n').count() as u32 + 1, before[line_start..].chars().count() as u32 + 1)
+}
+
+/// Takes a byte order mark and a Markdown fence off, and keeps every line where it was.
+pub(super) fn unfence(source: &str) -> Cow<'_, str> {
+    let source = source.trim_start_matches('\u{FEFF}');
     let opening = source.trim_start();
     let fence = &opening[..opening.len() - opening.trim_start_matches('`').len()];
     let body = opening.find('\n').and_then(|newline| opening[newline..].trim_end().strip_suffix(fence));
