@@ -1,6 +1,7 @@
 //! Confinement and process handles on Linux 5.9 or later.
 
 use std::io;
+use std::mem::offset_of;
 use std::os::fd::{OwnedFd, RawFd};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use rustix::net::{RecvFlags, SendFlags};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Signal};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule,
+    SeccompRule, sock_filter,
 };
 
 use super::{ConfineError, limit, step};
@@ -93,7 +94,12 @@ fn filter() -> Result<BpfProgram, BackendError> {
         (libc::SYS_exit_group, vec![]),
     ];
     let architecture = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(allowed.into(), SeccompAction::KillProcess, SeccompAction::Allow, architecture)?.try_into()
+    let filter = SeccompFilter::new(allowed.into(), SeccompAction::KillProcess, SeccompAction::Allow, architecture)?;
+    // At each install the kernel runs a filter on every call's number to cache its verdicts, which takes longer than
+    // a small cell. It gives up at a look at an argument, so the filter starts with one, and ignores what it saw.
+    let code = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
+    let look = sock_filter { code, jt: 0, jf: 0, k: offset_of!(libc::seccomp_data, args) as u32 };
+    Ok([vec![look], filter.try_into()?].concat())
 }
 
 /// Closes every descriptor from `first` on. The caller must own none of them.

@@ -49,6 +49,8 @@ fn run(mut socket: &UnixStream, zone: &OsStr) -> Result<Infallible, Box<dyn Erro
     Context::full(&runtime)?.with(|ctx| {
         let engine = Engine::new(ctx, prelude)?;
         let jail = Jail::prepare()?;
+        // The C allocator tidies its free lists at a large request. Left to a worker, that copies a dozen pages.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 10)));
         fork_workers(socket, |memory_bytes| {
             #[cfg(all(test, target_os = "linux"))]
             super::takeover::perhaps_skip_filter(&jail, &engine, memory_bytes);
