@@ -1,5 +1,7 @@
 //! Where a cell's tasks run, and who watches its socket and its clock.
 
+#[cfg(feature = "tokio")]
+mod on_tokio;
 mod reactor;
 mod threads;
 

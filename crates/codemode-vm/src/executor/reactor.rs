@@ -8,6 +8,8 @@ use std::time::Instant;
 
 use futures_lite::FutureExt;
 
+#[cfg(feature = "tokio")]
+use super::on_tokio;
 use super::{Executor, Kind};
 
 #[derive(Clone, Copy)]
@@ -20,7 +22,7 @@ pub(crate) enum Direction {
 pub(crate) enum Socket {
     Portable(async_io::Async<UnixStream>),
     #[cfg(feature = "tokio")]
-    Tokio(tokio::net::UnixStream),
+    Tokio(on_tokio::Socket),
 }
 
 impl Socket {
@@ -28,11 +30,7 @@ impl Socket {
         match &executor.0 {
             Kind::Threads | Kind::Custom(_) => async_io::Async::new(stream).map(Self::Portable),
             #[cfg(feature = "tokio")]
-            Kind::Tokio(handle) => {
-                let _inside = handle.enter();
-                stream.set_nonblocking(true)?;
-                tokio::net::UnixStream::from_std(stream).map(Self::Tokio)
-            }
+            Kind::Tokio(handle) => on_tokio::Socket::new(handle, stream).map(Self::Tokio),
         }
     }
 
@@ -52,15 +50,7 @@ impl Socket {
                 (Self::Portable(socket), Direction::Read) => ready!(socket.poll_readable(context))?,
                 (Self::Portable(socket), Direction::Write) => ready!(socket.poll_writable(context))?,
                 #[cfg(feature = "tokio")]
-                (Self::Tokio(socket), _) => {
-                    let (readiness, interest) = match direction {
-                        Direction::Read => (socket.poll_read_ready(context), tokio::io::Interest::READABLE),
-                        Direction::Write => (socket.poll_write_ready(context), tokio::io::Interest::WRITABLE),
-                    };
-                    ready!(readiness)?;
-                    // Only this tells tokio that the readiness is used up. The loop tries once more after it.
-                    let _ = socket.try_io(interest, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
-                }
+                (Self::Tokio(socket), _) => ready!(socket.poll_ready(context, direction))?,
             }
         }
     }
@@ -69,7 +59,7 @@ impl Socket {
         match self {
             Self::Portable(socket) => socket.as_fd(),
             #[cfg(feature = "tokio")]
-            Self::Tokio(socket) => socket.as_fd(),
+            Self::Tokio(socket) => socket.reader.as_fd(),
         }
     }
 }

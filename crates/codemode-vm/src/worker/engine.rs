@@ -12,9 +12,9 @@ use rquickjs::{CatchResultExt, Ctx, Function, Object, Persistent, Promise, Resul
 use super::decode::decode;
 use super::guest::Guest;
 use super::source::{self, Origins};
-use super::{blocks, exit, heap, json, patterns, port, report, web};
+use super::{exit, heap, json, patterns, port, report, web};
 use crate::wire::{Settled, ToHost, ToWorker};
-use crate::{ErrorCode, Failure};
+use crate::{ErrorCode, Failure, Syntax};
 
 thread_local! {
     /// Rejected promises that have no handler yet, each with its place in line.
@@ -74,12 +74,22 @@ impl<'js> Engine<'js> {
         Ok(Self { ctx, guest, set_up })
     }
 
+    /// Reads, compiles and runs a few words of our own, which leave nothing behind. A fork starts with none of the
+    /// program's code mapped, and this takes those page faults while no cell waits.
+    pub(super) fn rehearse(&self) {
+        let _ = serde_json::to_vec(&ToWorker::Collect).and_then(|head| serde_json::from_slice::<ToWorker>(&head));
+        let _ = decode(&self.ctx, br#"{"a":["b\n",1]}"#);
+        let source = String::from_utf8_lossy(b"const a = (b) => b.c ?? 1; return a(await { c: [1, 'd'] })");
+        if let Ok((main, _)) = source::compile(&self.ctx, &source, Syntax::JavaScript) {
+            let _ = main.call(()).and_then(|value| self.drive(&value));
+        }
+    }
+
     /// Waits for a program, runs it, and exits.
     pub(super) fn run(&self, memory_bytes: usize) -> ! {
         heap::set_limit(memory_bytes);
         heap::pace_collector(&self.ctx);
         CONTEXT.set(Some(self.ctx.as_raw()));
-        blocks::prefault();
         let (ToWorker::Start { syntax, setup_bytes }, body) = port::receive() else { exit() };
         let (setup, source) = body.split_at(setup_bytes);
         let source = String::from_utf8_lossy(source);

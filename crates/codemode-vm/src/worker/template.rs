@@ -12,7 +12,7 @@ use rquickjs::{Context, Runtime};
 use rustix::process::{self, Resource, Signal};
 
 use super::engine::Engine;
-use super::{VERSION_LINE, exit, heap, port};
+use super::{VERSION_LINE, blocks, exit, heap, port};
 use crate::Failure;
 use crate::sys::{self, Jail};
 
@@ -49,9 +49,15 @@ fn run(mut socket: &UnixStream, zone: &OsStr) -> Result<Infallible, Box<dyn Erro
     Context::full(&runtime)?.with(|ctx| {
         let engine = Engine::new(ctx, prelude)?;
         let jail = Jail::prepare()?;
+        engine.rehearse();
+        // Making spares must not hold up the cells that are running.
+        sys::set_background(true);
         // The C allocator tidies its free lists at a large request. Left to a worker, that copies a dozen pages.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 10)));
         fork_workers(socket, |memory_bytes| {
+            blocks::prefault();
+            engine.rehearse();
+            sys::set_background(false);
             #[cfg(all(test, target_os = "linux"))]
             super::takeover::perhaps_skip_filter(&jail, &engine, memory_bytes);
             if let Err(cause) = jail.enter(memory_bytes) {
