@@ -24,6 +24,16 @@ enum Exit {
     Signal(u8),
 }
 
+impl Exit {
+    /// A failure stays one when nobody reads the report of it.
+    fn verdict(has_succeeded: bool, printed: Result<(), Self>) -> Result<(), Self> {
+        match printed {
+            Ok(()) | Err(Self::ClosedPipe) if !has_succeeded => Err(Self::Failed),
+            printed => printed,
+        }
+    }
+}
+
 impl<E: Into<anyhow::Error>> From<E> for Exit {
     fn from(error: E) -> Self {
         Self::Usage(error.into())

@@ -51,8 +51,8 @@ pub(super) async fn check(host: &Host, as_json: bool) -> Result<(), Exit> {
     let warnings = host.warnings().into_iter().chain(host.codemode.policy_warnings(None));
     checks.extend(warnings.map(|warning| Check::new("config", Verdict::Warning, &warning)));
 
-    if as_json { terminal::json(&checks) } else { checks.iter().try_for_each(print) }?;
-    if checks.iter().any(|check| check.status == Verdict::Failed) { Err(Exit::Failed) } else { Ok(()) }
+    let printed = if as_json { terminal::json(&checks) } else { checks.iter().try_for_each(print) };
+    Exit::verdict(checks.iter().all(|check| check.status != Verdict::Failed), printed)
 }
 
 /// Runs a cell in a code mode of its own, since the config may have turned that off or allowed no tools.

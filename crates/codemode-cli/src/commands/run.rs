@@ -66,21 +66,22 @@ pub(super) async fn run(host: &Host, source: &Source, as_json: bool) -> Result<(
         false => run.exec(&source.code).await,
     };
     let (mut output, mut hint) = (Vec::new(), None);
-    loop {
+    let printed = loop {
         hint = result.hint.take().or(hint);
         if as_json {
             output.append(&mut result.output);
         }
-        result.output.iter().try_for_each(print)?;
-        let Outcome::Waiting { run_id, pending_tool_calls, .. } = &result.outcome else { break };
+        let printed = result.output.iter().try_for_each(print);
+        let Outcome::Waiting { run_id, pending_tool_calls, .. } = &result.outcome else { break printed };
+        printed?;
         if let Some(call) = pending_tool_calls.first() {
             terminal::status(&format!("waiting for {}…", call.tool.as_deref().unwrap_or(call.method)));
         }
         result = run.wait(run_id).await;
-    }
+    };
     (result.output, result.hint) = (output, hint);
-    if as_json { terminal::json(&result) } else { conclude(&result, source) }?;
-    if result.value().is_some() { Ok(()) } else { Err(Exit::Failed) }
+    let concluded = if as_json { terminal::json(&result) } else { conclude(&result, source) };
+    Exit::verdict(result.value().is_some(), printed.and(concluded))
 }
 
 fn print(item: &Output) -> Result<(), Exit> {

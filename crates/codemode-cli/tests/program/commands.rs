@@ -68,12 +68,16 @@ fn the_guest_has_the_hosts_time_zone() {
 }
 
 #[test]
-fn a_closed_pipe_is_a_quiet_end() {
+fn a_closed_pipe_is_a_quiet_end_that_hides_no_failure() {
     let site = Site::new();
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let ran = finish(site.command(&["tools", "list"]).stdout(writer), "");
-    assert_eq!((ran.code, ran.stderr.as_str()), (0, ""));
+    let unread = |arguments: &[&str]| finish(site.command(arguments).stdout(std::io::pipe().unwrap().1), "");
+    let listed = unread(&["tools", "list"]);
+    assert_eq!((listed.code, listed.stderr.as_str()), (0, ""));
+    assert_eq!(unread(&["run", "-e", "text(1); throw 2"]).code, 1);
+    assert_eq!(unread(&["run", "--json", "-e", "throw 2"]).code, 1);
+    assert_eq!(unread(&["agent", "--json", "Go"]).code, 2);
+    site.write("broken.json", r#"{ "mcpServers": { "m": { "command": "./absent" } } }"#);
+    assert_eq!(unread(&["doctor", "--config", "broken.json"]).code, 1);
 }
 
 #[test]

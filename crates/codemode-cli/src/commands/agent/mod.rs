@@ -94,9 +94,9 @@ impl Conversation<'_> {
             never = interrupted => never,
         };
         screen.finish()?;
-        self.report(&ended)?;
+        let reported = self.report(&ended);
         match ended {
-            Ok(_) => Ok(()),
+            Ok(_) => reported,
             Err(TurnError::Cancelled) => Err(INTERRUPTED),
             Err(error @ (TurnError::Config(_) | TurnError::Credential(_))) => Err(error.into()),
             Err(error) => {
