@@ -143,6 +143,20 @@ fn a_server_that_cannot_be_used_is_named_as_what_it_is() {
 }
 
 #[test]
+fn text_that_a_server_cut_inside_a_character_still_arrives() {
+    let server = Server::start(|request| match request.json() {
+        call if call["method"] == "tools/call" => {
+            let result = r#"{"content":[{"type":"text","text":"cut \ud83d"}]}"#;
+            let event = format!("data: {{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n\n", call["id"]);
+            response(200, &[("content-type", "text/event-stream")], &event)
+        }
+        _ => protected(request),
+    });
+    let far = json!({ "url": format!("{}/mcp", server.url), "headers": { "Authorization": "Bearer first-token" } });
+    assert_eq!(Site::configured(&json!({ "mcpServers": { "far": far } })).output(&CALL), "\"cut \u{FFFD}\"\n");
+}
+
+#[test]
 fn a_failed_post_settles_its_call_and_a_forgotten_session_is_replaced() {
     let server = Server::start(|request| {
         let message = request.json();

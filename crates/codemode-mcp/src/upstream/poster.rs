@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::TryStreamExt;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use rmcp::transport::DynamicTransportError;
@@ -11,7 +12,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse, StreamableHttpResponseLimits,
 };
 
-use crate::lines::MAX_LINE_BYTES;
+use crate::lines::{MAX_LINE_BYTES, mend_surrogates};
 
 type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -57,6 +58,9 @@ impl StreamableHttpClient for Poster {
             {
                 Err(Error::UnexpectedServerResponse(format!("{UNADDRESSED}: {}", reply.error.message).into()))
             }
+            StreamableHttpPostResponse::Sse(events, session) => {
+                Ok(StreamableHttpPostResponse::Sse(mended(events), session))
+            }
             response => Ok(response),
         }
     }
@@ -79,6 +83,16 @@ impl StreamableHttpClient for Poster {
         token: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, Error> {
-        self.0.get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, MAX_LINE_BYTES).await
+        let events =
+            self.0.get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, MAX_LINE_BYTES);
+        Ok(mended(events.await?))
     }
+}
+
+/// rmcp skips an event that it cannot read, and the call that it answers would go on waiting.
+fn mended(events: BoxedSseResponse) -> BoxedSseResponse {
+    Box::pin(events.map_ok(|mut event| {
+        event.data.iter_mut().for_each(mend_surrogates);
+        event
+    }))
 }
