@@ -145,7 +145,8 @@ pub(super) fn position_at(source: &str, offset: usize) -> Position {
 pub(super) fn unfence(source: &str) -> Cow<'_, str> {
     let source = source.trim_start_matches('\u{FEFF}');
     let opening = source.trim_start();
-    let fence = &opening[..opening.len() - opening.trim_start_matches('`').len()];
+    let mark = if opening.starts_with('~') { '~' } else { '`' };
+    let fence = &opening[..opening.len() - opening.trim_start_matches(mark).len()];
     let body = opening.find('\n').and_then(|newline| opening[newline..].trim_end().strip_suffix(fence));
     match body {
         Some(body) if fence.len() >= 3 => [&source[..source.len() - opening.len()], body].concat().into(),

@@ -12,6 +12,7 @@ fn the_forms_that_models_write_all_run() {
         "return 42 // no newline after this",
         "\u{FEFF}const n = 42;\r\nreturn n\r\n",
         "```js\nreturn 42\n```",
+        "~~~js\nreturn 42\n~~~",
         "\n````javascript\nreturn '```'.length + 39\n````\n",
         "async () => 42",
         "// why\n(async () => { return 42 })(); // done",
