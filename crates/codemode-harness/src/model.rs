@@ -63,6 +63,17 @@ pub(crate) fn has_provider(agents: &Agents, reference: &str) -> bool {
     agents.providers.contains_key(provider) || BUILT_IN.iter().any(|[name, ..]| *name == provider)
 }
 
+/// What to do about a provider's key without which requests would go elsewhere, or as someone else.
+/// Other unknown keys are another program's.
+fn unsafe_to_ignore(key: &str) -> Option<&'static str> {
+    match key.to_lowercase().replace(['_', '-'], "").as_str() {
+        "baseurl" | "url" | "apibase" | "endpoint" if key != "baseUrl" => Some("write `baseUrl`"),
+        "apikey" if key != "apiKey" => Some("write `apiKey`"),
+        "request" | "proxy" | "tls" => Some("use `headers`, or the variables HTTPS_PROXY and SSL_CERT_FILE"),
+        _ => None,
+    }
+}
+
 impl<'a> Choice<'a> {
     pub(crate) fn new(
         config: &'a Config,
@@ -77,6 +88,10 @@ impl<'a> Choice<'a> {
         let provider = agents.providers.get(provider_name).cloned().or(built_in.map(|_| ProviderSettings::default()));
         let provider = provider
             .ok_or_else(|| wrong(format!("has no provider; add models.providers.{provider_name} to the config")))?;
+        let mut keys = config.document()["models"]["providers"][provider_name].as_object().into_iter().flatten();
+        if let Some((key, advice)) = keys.find_map(|(key, _)| Some((key, unsafe_to_ignore(key)?))) {
+            return Err(wrong(format!("has `{key}` in its provider, which is not read; {advice}")));
+        }
         let layers = || [agent, &agents.defaults].into_iter();
         let settings = || layers().filter_map(|layer| layer.models.get(reference));
 

@@ -6,14 +6,14 @@ mod responses;
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub(crate) use chat::Chat;
 use codemode::{BoxFuture, ToolFormat};
 use codemode_harness::{AssistantMessage, Image, Model, ModelError, ModelErrorKind, ModelRequest, Provider};
 use futures_util::{StreamExt, TryStreamExt};
 pub(crate) use messages::Messages;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response};
 pub(crate) use responses::Responses;
 use serde_json::Value;
@@ -150,8 +150,7 @@ impl<W: Wire> Http<W> {
             Some(response.status().as_u16()),
             &serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
         );
-        let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-        error.retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        error.retry_after = retry_after(response.headers());
         Err(error)
     }
 }
@@ -222,6 +221,15 @@ fn refusal(status: Option<u16>, body: &Value) -> ModelError {
     };
     let place = status.map_or("an error in its stream".into(), |status| format!("HTTP {status}"));
     ModelError::new(kind, format!("{place}: {:.1000}{advice}", said.trim()))
+}
+
+/// The header holds seconds or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
+    }
 }
 
 fn no_stream(cause: impl std::fmt::Display) -> ModelError {

@@ -1,11 +1,12 @@
 //! What the three model APIs send beside plain answers, and demand back.
 
+use codemode_fixtures::http::{Server, response};
 use codemode_fixtures::model::{APIS, Step, exec, in_turn, say};
 use codemode_fixtures::{has, lacks};
 use serde_json::{Value, json};
 
 use crate::agent::config;
-use crate::site::Site;
+use crate::site::{Site, finish};
 
 const GO: [&str; 4] = ["agent", "--session", "s", "Go"];
 
@@ -66,6 +67,37 @@ fn an_answer_goes_back_in_its_own_order_with_its_marks() {
     });
     let body = replay(APIS[2], blocks.chain([json!({ "type": "message_stop" })]).collect());
     assert_eq!(column(&body["messages"][1]["content"], "type"), json!(kinds));
+}
+
+#[test]
+fn a_server_that_asks_for_a_long_pause_is_given_up_on() {
+    for pause in ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"] {
+        let model = Server::start(move |_| response(429, &[("retry-after", pause)], "slow"));
+        has!(Site::configured(&config(&model, APIS[0])).complaint(1, &GO), "429");
+        assert_eq!(model.requests().len(), 1, "{pause}");
+    }
+}
+
+#[test]
+fn a_provider_key_that_would_change_the_route_is_refused_and_others_are_ignored() {
+    let model = in_turn([say("done")]);
+    let with = |key: &str| {
+        let mut config = config(&model, APIS[0]);
+        config["models"]["providers"]["mock"][key] = json!({});
+        Site::configured(&config)
+    };
+    for (key, advice) in [("baseURL", "`baseUrl`"), ("api_key", "`apiKey`"), ("proxy", "HTTPS_PROXY")] {
+        has!(with(key).complaint(2, &GO), key, advice);
+    }
+    assert!(model.requests().is_empty());
+    assert_eq!(with("models").output(&GO), "done\n");
+}
+
+#[test]
+fn requests_go_through_the_proxy_of_the_environment() {
+    let (model, proxy) = (in_turn([say("direct")]), in_turn([say("proxied")]));
+    let site = Site::configured(&config(&model, APIS[0]));
+    assert_eq!(finish(site.command(&GO).env("HTTP_PROXY", &proxy.url), "").stdout, "proxied\n");
 }
 
 #[test]
