@@ -46,8 +46,12 @@ pub(super) fn check(program: &Path) -> Result<()> {
             let words = ["agent", "--config", "c.json", "--model", "local/small", "--session", "stored", prompt];
             output(Command::new(program).args(words).current_dir(&site).env("CODEMODE_STATE_DIR", site.path()))
         };
-        // The model never stops in time, so this also checks that we read why its answer ended.
-        has!(turn("Tell a long story.").expect_err("it is cut").to_string(), "token limit");
+        // The model never stops in time. Over Responses, llama.cpp calls such an answer complete.
+        let story = turn("Tell a long story.");
+        match api {
+            "openai-responses" => drop(story?),
+            _ => has!(story.expect_err("it is cut").to_string(), "token limit"),
+        }
         let transcript = fs::read_to_string(site.path().join("sessions/stored.jsonl"))?;
         let answer: Value = serde_json::from_str(transcript.lines().last().unwrap_or_default())?;
         println!("{api}: {answer}");
