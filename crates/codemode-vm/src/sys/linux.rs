@@ -22,7 +22,6 @@ pub(super) const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 
 /// Address space for the stack, the parser and the frames, which the guest's heap limit does not count.
 const WORKING_ROOM_BYTES: u64 = 256 << 20;
-const BACKGROUND_SLICE_NANOSECONDS: u64 = 50_000_000;
 
 /// What the template works out once, so that each worker only has to apply it.
 pub(crate) struct Jail {
@@ -92,6 +91,8 @@ fn filter() -> Result<BpfProgram, BackendError> {
         (libc::SYS_getrandom, vec![]),
         // The kernel makes this call itself for a worker that was stopped inside another.
         (libc::SYS_restart_syscall, vec![]),
+        // Ending, after the host has had its turn.
+        (libc::SYS_sched_yield, vec![]),
         (libc::SYS_exit_group, vec![]),
     ];
     let architecture = std::env::consts::ARCH.try_into()?;
@@ -169,18 +170,4 @@ pub(crate) fn advise_huge_pages(start: *mut u8, bytes: usize) {
 pub(crate) fn prefault(start: *mut u8, bytes: usize) {
     // SAFETY: this advice changes no memory's contents, and the kernel checks the range.
     let _ = unsafe { madvise(start.cast(), bytes, Advice::LinuxPopulateWrite) };
-}
-
-/// Lets any process that wakes take this one's processor, or ends that. Unlike a nice value, it can be undone.
-///
-/// From Linux 6.12 on, a task with a shorter time slice goes first, and both keep their share. Earlier ones ignore it.
-pub(crate) fn set_background(is_background: bool) {
-    // SAFETY: zeros are a valid `sched_attr`. Each call gets a pointer to this one, with its size, and keeps none.
-    unsafe {
-        let mut attributes: libc::sched_attr = std::mem::zeroed();
-        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of_val(&attributes), 0) == 0 {
-            attributes.sched_runtime = if is_background { BACKGROUND_SLICE_NANOSECONDS } else { 0 };
-            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
-        }
-    }
 }

@@ -11,7 +11,6 @@ use std::os::unix::net::UnixStream;
 
 pub(crate) use platform::{
     CONFINED, Jail, Process, advise_huge_pages, close_from, fill_random, own_handle, own_program, prefault,
-    set_background,
 };
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage, recvmsg, sendmsg,

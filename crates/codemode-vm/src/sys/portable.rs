@@ -51,8 +51,6 @@ pub(crate) fn fill_random(bytes: &mut [u8; 16]) -> io::Result<()> {
 
 pub(crate) fn advise_huge_pages(_start: *mut u8, _bytes: usize) {}
 
-pub(crate) fn set_background(_is_background: bool) {}
-
 pub(crate) fn prefault(_start: *mut u8, _bytes: usize) {}
 
 #[derive(Debug)]

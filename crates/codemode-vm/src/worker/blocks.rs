@@ -1,7 +1,7 @@
 //! Where the guest's heap comes from. Only the one thread of a template or worker calls this.
 //!
 //! The engine carves small values out of arenas of about 4 KiB. Each arena here is one aligned page, so using it
-//! after a fork copies one page and not two, and the template's arenas lie side by side, so one call copies them all.
+//! after a fork copies one page and not two, and the template's arenas lie side by side, so they can be copied ahead.
 //! Any other block is the global allocator's, behind a word that holds its size.
 
 use std::alloc::{self, Layout};
@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 
+use super::give_way;
 use crate::sys;
 
 const PAGE: usize = 4096;
@@ -19,7 +20,9 @@ const ARENA_SIZES: std::ops::RangeInclusive<usize> = PAGE - 512..=PAGE;
 const FIRST_CHUNK: usize = 1 << 20;
 const CHUNK: usize = 2 << 20;
 /// The fresh pages that a small cell takes.
-const HEADROOM: usize = 8 * PAGE;
+const HEADROOM: usize = 4 * PAGE;
+/// Copying this much takes about as long as one hop of a nested call.
+const PREFAULT_STEP: usize = 12 * PAGE;
 /// With this in front of a 16-aligned allocation, no other block starts on a page, which tells the two kinds apart.
 const HEADER: usize = 8;
 
@@ -33,7 +36,11 @@ static FREE: AtomicPtr<u8> = AtomicPtr::new(null_mut());
 /// Makes the template's arenas this worker's own, while no cell waits for it yet.
 pub(super) fn prefault() {
     let (first, next) = (FIRST.load(Relaxed), NEXT.load(Relaxed));
-    sys::prefault(first, next.addr().wrapping_sub(first.addr()).saturating_add(HEADROOM).min(FIRST_CHUNK));
+    let bytes = next.addr().wrapping_sub(first.addr()).saturating_add(HEADROOM).min(FIRST_CHUNK);
+    for done in (0..bytes).step_by(PREFAULT_STEP) {
+        give_way();
+        sys::prefault(first.wrapping_add(done), PREFAULT_STEP.min(bytes - done));
+    }
 }
 
 /// Null if there is no memory.

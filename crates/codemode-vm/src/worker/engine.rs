@@ -12,7 +12,7 @@ use rquickjs::{CatchResultExt, Ctx, Function, Object, Persistent, Promise, Resul
 use super::decode::decode;
 use super::guest::Guest;
 use super::source::{self, Origins};
-use super::{exit, heap, json, patterns, port, report, web};
+use super::{exit, give_way, heap, json, patterns, port, report, web};
 use crate::wire::{Settled, ToHost, ToWorker};
 use crate::{ErrorCode, Failure, Syntax};
 
@@ -77,12 +77,17 @@ impl<'js> Engine<'js> {
     /// Reads, compiles and runs a few words of our own, which leave nothing behind. A fork starts with none of the
     /// program's code mapped, and this takes those page faults while no cell waits.
     pub(super) fn rehearse(&self) {
+        give_way();
         let _ = serde_json::to_vec(&ToWorker::Collect).and_then(|head| serde_json::from_slice::<ToWorker>(&head));
+        give_way();
         let _ = decode(&self.ctx, br#"{"a":["b\n",1]}"#);
+        give_way();
         let source = String::from_utf8_lossy(b"const a = (b) => b.c ?? 1; return a(await { c: [1, 'd'] })");
         if let Ok((main, _)) = source::compile(&self.ctx, &source, Syntax::JavaScript) {
+            give_way();
             let _ = main.call(()).and_then(|value| self.drive(&value));
         }
+        give_way();
     }
 
     /// Waits for a program, runs it, and exits.

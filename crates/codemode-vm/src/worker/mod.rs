@@ -32,8 +32,15 @@ ctor::declarative::ctor! {
     }
 }
 
+/// Comes before each piece of work that no cell waits for. The scheduler often leaves a process that has just woken
+/// in line behind such work, and an unprivileged worker could not undo a lower priority.
+fn give_way() {
+    std::thread::yield_now();
+}
+
 /// Ends the process without freeing the engine or running the embedder's exit handlers.
 fn exit() -> ! {
+    give_way();
     // SAFETY: `_exit` has no preconditions and does not return.
     unsafe { libc::_exit(0) }
 }

@@ -12,7 +12,7 @@ use rquickjs::{Context, Runtime};
 use rustix::process::{self, Resource, Signal};
 
 use super::engine::Engine;
-use super::{VERSION_LINE, blocks, exit, heap, port};
+use super::{VERSION_LINE, blocks, exit, give_way, heap, port};
 use crate::Failure;
 use crate::sys::{self, Jail};
 
@@ -50,14 +50,11 @@ fn run(mut socket: &UnixStream, zone: &OsStr) -> Result<Infallible, Box<dyn Erro
         let engine = Engine::new(ctx, prelude)?;
         let jail = Jail::prepare()?;
         engine.rehearse();
-        // Making spares must not hold up the cells that are running.
-        sys::set_background(true);
         // The C allocator tidies its free lists at a large request. Left to a worker, that copies a dozen pages.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 10)));
         fork_workers(socket, |memory_bytes| {
             blocks::prefault();
             engine.rehearse();
-            sys::set_background(false);
             #[cfg(all(test, target_os = "linux"))]
             super::takeover::perhaps_skip_filter(&jail, &engine, memory_bytes);
             if let Err(cause) = jail.enter(memory_bytes) {
@@ -82,9 +79,11 @@ fn fork_workers(socket: &UnixStream, work: impl Fn(u64)) -> ! {
     // SAFETY: ignoring a signal installs no code. With this disposition the kernel reaps the workers.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     while let Ok((memory_bytes, Some(theirs))) = sys::receive_number(socket.as_fd()) {
+        give_way();
         // SAFETY: the child may use the allocator and the engine because this process has one thread, so no lock
         // is held. If the fork fails, dropping the socket tells the host.
         if unsafe { libc::fork() } == 0 {
+            give_way();
             if greet(socket, theirs).is_ok() {
                 work(memory_bytes);
             }
