@@ -60,7 +60,7 @@ impl Folder {
             }
             _ => None,
         };
-        let is_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
+        let is_repository = self.root.ancestors().any(is_repository);
         let entries = WalkBuilder::new(&start)
             .standard_filters(false)
             .git_ignore(true)
@@ -82,6 +82,11 @@ impl Folder {
             Some((path, entry))
         }))
     }
+}
+
+/// A worktree's `.git` is a file. An empty `.git` folder, as some sandboxes leave behind, makes no repository.
+fn is_repository(folder: &Path) -> bool {
+    [".git", ".git/HEAD"].iter().any(|name| folder.join(name).is_file())
 }
 
 fn explain(path: &Path, error: &io::Error) -> ToolError {

@@ -99,6 +99,15 @@ fn ls_and_grep_follow_gitignore_and_no_link() {
 }
 
 #[test]
+fn a_gitignore_above_the_workspace_counts_only_in_a_repository() {
+    let site = Site::new();
+    fs::create_dir(site.0.path().join(".git")).unwrap();
+    assert_eq!(site.paths("ls", json!({ "glob": "*.txt" })), ["a.txt"]);
+    fs::write(site.0.path().join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();
+    assert!(site.paths("ls", json!({ "glob": "*.txt" })).is_empty());
+}
+
+#[test]
 fn no_path_leaves_the_workspace() {
     let site = Site::new();
     for path in [
