@@ -35,7 +35,7 @@ impl Inquiry {
     }
 
     pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Death> {
-        let Ok(answer) = &self.answer else {
+        let Ok(answer) = &mut self.answer else {
             return Poll::Ready(Death::Unknown);
         };
         match answer.poll(context, Direction::Read, sys::receive_number) {
