@@ -1,9 +1,11 @@
 //! JSON-RPC as lines over a pair of streams, with limits in both directions.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinHandle;
 
 /// A result of 16 MiB may stand in a message twice, once of them escaped.
@@ -70,20 +72,62 @@ fn into_text(bytes: Vec<u8>) -> String {
 /// Writes messages whole and in order, whatever becomes of the futures that sent them.
 pub(crate) struct LineWriter {
     queue: Option<mpsc::UnboundedSender<Queued>>,
-    backlog: watch::Sender<usize>,
+    sender: LineSender,
     task: JoinHandle<io::Result<()>>,
+}
+
+/// Adds to a writer's queue, and does not keep its stream open.
+#[derive(Clone)]
+pub(crate) struct LineSender {
+    queue: mpsc::WeakUnboundedSender<Queued>,
+    backlog: Arc<Backlog>,
+}
+
+#[derive(Default)]
+struct Backlog {
+    bytes: AtomicUsize,
+    shrunk: Notify,
 }
 
 struct Queued {
     line: Vec<u8>,
-    backlog: watch::Sender<usize>,
+    backlog: Arc<Backlog>,
     _until_written: Box<dyn Send>,
 }
 
 impl Drop for Queued {
     fn drop(&mut self) {
-        self.backlog
-            .send_modify(|bytes| *bytes -= QUEUED_BYTES + self.line.len());
+        let bytes = QUEUED_BYTES + self.line.len();
+        self.backlog.bytes.fetch_sub(bytes, Ordering::SeqCst);
+        self.backlog.shrunk.notify_one();
+    }
+}
+
+impl LineSender {
+    /// Queues a message, however long the queue is, and keeps something until it is written.
+    pub(crate) fn send(
+        &self,
+        message: &impl serde::Serialize,
+        until_written: impl Send + 'static,
+    ) -> io::Result<()> {
+        let queue = self.queue.upgrade().ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        let bytes = QUEUED_BYTES + line.len();
+        self.backlog.bytes.fetch_add(bytes, Ordering::SeqCst);
+        let queued = Queued {
+            line,
+            backlog: self.backlog.clone(),
+            _until_written: Box::new(until_written),
+        };
+        queue
+            .send(queued)
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    /// The bytes that wait for the other side to read.
+    pub(crate) fn backlog(&self) -> usize {
+        self.backlog.bytes.load(Ordering::SeqCst)
     }
 }
 
@@ -100,46 +144,24 @@ impl LineWriter {
             }
             Ok(())
         });
+        let sender = LineSender {
+            queue: queue.downgrade(),
+            backlog: Arc::default(),
+        };
         Self {
             queue: Some(queue),
-            backlog: watch::Sender::new(0),
+            sender,
             task,
         }
     }
 
-    /// Queues a message, however long the queue is, and keeps something until it is written.
-    pub(crate) fn send(
-        &self,
-        message: &impl serde::Serialize,
-        until_written: impl Send + 'static,
-    ) -> io::Result<()> {
-        let queue = self.queue.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        self.backlog
-            .send_modify(|bytes| *bytes += QUEUED_BYTES + line.len());
-        let queued = Queued {
-            line,
-            backlog: self.backlog.clone(),
-            _until_written: Box::new(until_written),
-        };
-        queue
-            .send(queued)
-            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+    pub(crate) fn sender(&self) -> &LineSender {
+        &self.sender
     }
 
-    /// The bytes that wait for the other side to read.
-    pub(crate) fn backlog(&self) -> usize {
-        *self.backlog.borrow()
-    }
-
-    pub(crate) async fn backlog_at_most(&self, bytes: usize) {
-        if self.backlog() > bytes {
-            let _ = self
-                .backlog
-                .subscribe()
-                .wait_for(|backlog| *backlog <= bytes)
-                .await;
+    pub(crate) async fn backlog_at_most(&mut self, bytes: usize) {
+        while self.sender.backlog() > bytes {
+            self.sender.backlog.shrunk.notified().await;
         }
     }
 

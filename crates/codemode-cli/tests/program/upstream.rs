@@ -153,7 +153,7 @@ fn a_broken_server_is_named_and_a_late_one_joins() {
     let mut gateway = Gateway::start(codemode(), &json!({ "mcpServers": servers }));
     has!(
         gateway.request("tools/list", json!({})),
-        "MCP servers: m.",
+        "MCP.m: ",
         "Unavailable now: late, no-good."
     );
     has!(

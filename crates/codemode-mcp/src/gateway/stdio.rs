@@ -36,7 +36,7 @@ pub(super) async fn serve(backend: Backend) {
         open: HashMap::new(),
         input_ended: input_ended.clone(),
     };
-    let Some(account) = Account::several(&backend, 1, None).pop() else {
+    let Some(account) = Account::several(&backend, &[], None).pop() else {
         return;
     };
     let _stop_on_drop = stop.clone().drop_guard();
@@ -114,12 +114,12 @@ impl Transport<RoleServer> for Streams {
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         // A server's logs must not pile up without end for a client that does not read.
         if matches!(message, JsonRpcMessage::Notification(_))
-            && self.writer.backlog() > MAX_NOTIFIED_BACKLOG_BYTES
+            && self.writer.sender().backlog() > MAX_NOTIFIED_BACKLOG_BYTES
         {
             return std::future::ready(Ok(()));
         }
         let delivery = answered_id(&message).and_then(|id| self.open.remove(id));
-        std::future::ready(self.writer.send(&message, delivery))
+        std::future::ready(self.writer.sender().send(&message, delivery))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -138,6 +138,7 @@ impl Transport<RoleServer> for Streams {
             };
             let _ = self
                 .writer
+                .sender()
                 .send(&ServerJsonRpcMessage::error(error, id), ());
         }
         self.input_ended.cancel();

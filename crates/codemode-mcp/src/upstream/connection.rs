@@ -1,5 +1,6 @@
 //! What a call needs of a session, and one request on it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::RoleClient;
@@ -13,11 +14,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::callers::Entered;
 use super::decode::reply_text;
+use super::direct::Direct;
 use super::handler::Handler;
 
 #[derive(Clone)]
 pub(super) struct Connection {
     pub peer: Peer<RoleClient>,
+    pub direct: Option<Arc<Direct>>,
     pub handler: Handler,
     /// Raised by whoever first finds the server gone.
     pub lost: CancellationToken,
@@ -58,17 +61,29 @@ impl Connection {
         meta: Option<RequestMetaObject>,
         call: &Entered<'_>,
     ) -> Result<String, ServiceError> {
+        if let (Some(direct), ClientRequest::CallToolRequest(request)) = (&self.direct, &request)
+            && let Some(sent) = direct.send(&request.params)
+        {
+            call.sent(sent.id(), sent.progress_token());
+            return self.until_answered(sent.id(), sent.reply()).await;
+        }
         let mut options = PeerRequestOptions::no_options();
         options.meta = meta;
-        let handle = self.peer.send_request_with_option(request, options).await?;
+        // These futures are large, and would make that of each direct call so.
+        let handle = Box::pin(self.peer.send_request_with_option(request, options)).await?;
         call.sent(handle.id.clone(), handle.progress_token.clone());
+        let reply = self.until_answered(handle.id.clone(), Box::pin(handle.await_response()));
+        reply.await.map(reply_text)
+    }
+
+    async fn until_answered<T>(&self, id: RequestId, reply: impl Future<Output = T>) -> T {
         let mut flight = InFlight {
             peer: &self.peer,
-            unanswered: Some(handle.id.clone()),
+            unanswered: Some(id),
         };
-        let reply = handle.await_response().await;
+        let reply = reply.await;
         flight.unanswered = None;
-        reply.map(reply_text)
+        reply
     }
 
     /// Makes a request of our own.

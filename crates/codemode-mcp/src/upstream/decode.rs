@@ -65,9 +65,7 @@ impl Awaited {
     pub(super) fn note(&self, message: &ClientJsonRpcMessage) {
         match message {
             JsonRpcMessage::Request(request) => {
-                self.0
-                    .lock()
-                    .insert(request.id.clone(), Reading::of(&request.request));
+                self.insert(request.id.clone(), Reading::of(&request.request));
             }
             JsonRpcMessage::Notification(notice) => {
                 if let ClientNotification::CancelledNotification(cancelled) = &notice.notification
@@ -80,6 +78,10 @@ impl Awaited {
         }
     }
 
+    pub(super) fn insert(&self, id: RequestId, reading: Reading) {
+        self.0.lock().insert(id, reading);
+    }
+
     pub(super) fn take(&self, id: &RequestId) -> Option<Reading> {
         self.0.lock().remove(id)
     }
@@ -89,7 +91,10 @@ impl Stream<'_> {
     /// The request that a reply with this id answers.
     fn request(&self, id: Option<RequestId>) -> Option<(RequestId, Reading)> {
         // Some servers give a number back as a string.
-        let id = id.map(|id| id.to_string().parse().map_or(id, RequestId::Number));
+        let id = id.map(|id| match &id {
+            RequestId::String(text) => text.parse().map_or(id, RequestId::Number),
+            RequestId::Number(_) => id,
+        });
         match (self, id) {
             (Self::Only(awaited), Some(id)) => awaited.take(&id).map(|reading| (id, reading)),
             (Self::Of(asked, reading), id) if id.as_ref().is_none_or(|id| id == *asked) => {

@@ -9,6 +9,7 @@ mod callers;
 mod connection;
 mod decode;
 mod dialer;
+mod direct;
 mod handler;
 mod http;
 mod listing;

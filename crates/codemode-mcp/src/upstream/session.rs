@@ -154,11 +154,14 @@ impl Target<'_> {
         let handler = self.handler();
         let lost = CancellationToken::new();
         let pipes = Pipes::new(stdout, stdin, handler.clone(), lost.clone());
+        let direct = pipes.direct.clone();
         match Session::handshake(pipes, handler, mode, lost).await {
-            Ok(session) => Ok(Session {
-                process: Some(process),
-                ..session
-            }),
+            Ok(mut session) => {
+                // In the stateless revision, rmcp adds to each request what a handshake would say.
+                session.connection.direct = (!session.connection.is_stateless()).then_some(direct);
+                session.process = Some(process);
+                Ok(session)
+            }
             Err(error) => Err(stdio_problem(&error, process.stop().await)),
         }
     }
@@ -292,6 +295,7 @@ impl Session {
         let service = serve_client_with_lifecycle(handler.clone(), transport, mode).await?;
         let connection = Connection {
             peer: service.peer().clone(),
+            direct: None,
             handler,
             lost,
             retired: CancellationToken::new(),

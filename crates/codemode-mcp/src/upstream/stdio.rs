@@ -12,19 +12,20 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio_util::sync::CancellationToken;
 
 use super::decode::{Awaited, Decoded, Stream, decode};
+use super::direct::{Direct, MAX_BACKLOG_BYTES};
 use super::handler::Handler;
 use super::pace::Pace;
 use crate::lines::{Line, LineReader, LineWriter, MAX_LINE_BYTES};
 use crate::work::compute_on;
 
-/// What may wait for a server that does not read: of our requests, and of answers to its own.
-const MAX_BACKLOG_BYTES: usize = 256 << 20;
+/// What may wait for a server that does not read the answers to its own requests.
 const MAX_ANSWERS_BACKLOG_BYTES: usize = 1 << 20;
 
 pub(super) struct Pipes {
     reader: LineReader,
     writer: LineWriter,
     awaited: Arc<Awaited>,
+    pub direct: Arc<Direct>,
     handler: Handler,
     decoding: Option<Decoding>,
     pace: Pace,
@@ -43,10 +44,13 @@ impl Pipes {
         handler: Handler,
         lost: CancellationToken,
     ) -> Self {
+        let writer = LineWriter::new(stdin);
+        let awaited = Arc::<Awaited>::default();
         Self {
             reader: LineReader::new(stdout),
-            writer: LineWriter::new(stdin),
-            awaited: Arc::default(),
+            direct: Arc::new(Direct::new(writer.sender().clone(), awaited.clone())),
+            writer,
+            awaited,
             handler,
             decoding: None,
             pace: Pace::new(),
@@ -85,6 +89,12 @@ impl Pipes {
     }
 }
 
+impl Drop for Pipes {
+    fn drop(&mut self) {
+        self.direct.close();
+    }
+}
+
 impl Transport<RoleClient> for Pipes {
     type Error = io::Error;
 
@@ -100,20 +110,26 @@ impl Transport<RoleClient> for Pipes {
             JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_) => MAX_ANSWERS_BACKLOG_BYTES,
             _ => MAX_BACKLOG_BYTES,
         };
-        if self.writer.backlog() > max_backlog {
+        if self.writer.sender().backlog() > max_backlog {
             return std::future::ready(Err(io::Error::other("the server does not read its input")));
         }
         self.awaited.note(&message);
-        std::future::ready(self.writer.send(&message, ()))
+        std::future::ready(self.writer.sender().send(&message, ()))
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         while let Some(decoded) = self.next().await {
-            if let Decoded::Reply(message) | Decoded::Unasked(message) = decoded {
-                return Some(message);
+            let for_rmcp = match decoded {
+                Decoded::Reply(message) => self.direct.settle(message),
+                Decoded::Unasked(message) => Some(message),
+                Decoded::Done => None,
+            };
+            if for_rmcp.is_some() {
+                return for_rmcp;
             }
         }
         self.lost.cancel();
+        self.direct.close();
         None
     }
 

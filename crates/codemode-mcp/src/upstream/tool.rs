@@ -53,7 +53,7 @@ impl Tool for ServerTool {
                     LISTING_PATIENCE,
                     listed.wait_for(|listed| *listed >= changes),
                 );
-                context.untimed(async { drop(listed.await) }).await;
+                Box::pin(context.untimed(async { drop(listed.await) })).await;
             }
             result
         })
