@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -24,6 +25,8 @@ pub(crate) struct Template {
     process: Child,
     control: UnixStream,
     retired: AtomicBool,
+    /// Whether the system tells its workers' processor time. Set once one has taken a signal.
+    pub has_clocks: OnceLock<bool>,
 }
 
 impl Template {
@@ -56,6 +59,7 @@ impl Template {
             process,
             control,
             retired: AtomicBool::new(false),
+            has_clocks: OnceLock::new(),
         };
         let greeting = [VERSION_LINE, prelude].concat();
         sys::send_number(&template.control, greeting.len() as u64, None)?;

@@ -27,6 +27,7 @@ pub(crate) struct Forked {
     socket: Socket,
     pid: Pid,
     process: sys::Process,
+    has_clock: bool,
     /// Set once the worker is found gone.
     inquiry: Option<Inquiry>,
     template: Arc<Template>,
@@ -39,21 +40,29 @@ impl Forked {
         template: Arc<Template>,
         stream: UnixStream,
     ) -> io::Result<Self> {
-        let socket = Socket::new(&reactor, stream)?;
+        let mut socket = Socket::new(&reactor, stream)?;
         let (id, handle) =
             poll_fn(|context| socket.poll(context, Direction::Read, sys::receive_number)).await?;
         if id == NO_WORKER {
-            return Err(io::Error::other(read_reason(&socket).await?));
+            return Err(io::Error::other(read_reason(&mut socket).await?));
         }
         let pid = to_pid(id).ok_or(io::ErrorKind::InvalidData)?;
         let process = sys::Process::new(pid, handle)?;
-        // No limit holds for a worker that cannot be signalled, so it must get no code.
-        process.signal(Signal::CONT)?;
+        // The workers of one template are all alike in this, so the first speaks for them.
+        let has_clock = match template.has_clocks.get() {
+            Some(has_clock) => *has_clock,
+            None => {
+                // No limit holds for a worker that cannot be signalled, so it must get no code.
+                process.signal(Signal::CONT)?;
+                *(template.has_clocks).get_or_init(|| process.processor_time().is_some())
+            }
+        };
         Ok(Self {
             reactor,
             socket,
             pid,
             process,
+            has_clock,
             inquiry: None,
             template,
         })
@@ -84,7 +93,9 @@ impl Worker for Forked {
     }
 
     fn processor_time(&self) -> Option<Duration> {
-        self.process.processor_time()
+        // A worker that is gone has none any more.
+        self.has_clock
+            .then(|| self.process.processor_time().unwrap_or_default())
     }
 
     /// This goes by the id, which is still the worker's own, since it has just taken its program.
@@ -126,7 +137,7 @@ fn read(socket: BorrowedFd<'_>, buffer: &mut Vec<u8>) -> io::Result<usize> {
 }
 
 /// What a template says in place of a worker.
-async fn read_reason(socket: &Socket) -> io::Result<String> {
+async fn read_reason(socket: &mut Socket) -> io::Result<String> {
     let mut reason = Vec::with_capacity(1024);
     poll_fn(|context| socket.poll(context, Direction::Read, |socket| read(socket, &mut reason)))
         .await?;

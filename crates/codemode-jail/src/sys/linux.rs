@@ -237,8 +237,7 @@ pub(crate) fn fill_random(bytes: &mut [u8; 16]) -> io::Result<()> {
 #[derive(Debug)]
 pub(crate) struct Process {
     handle: OwnedFd,
-    /// Counts its processor time. `None` if the system keeps that from us.
-    clock: Option<libc::clockid_t>,
+    pid: Pid,
 }
 
 impl Process {
@@ -246,24 +245,21 @@ impl Process {
         let missing =
             "the worker has no pidfd, which needs Linux 5.9 or later and a free descriptor";
         let handle = handle.ok_or_else(|| io::Error::other(missing))?;
-        let mut clock = 0;
-        // SAFETY: the call writes one value through its pointer, which is to a local, and does not
-        // keep it.
-        let has_clock = unsafe { libc::clock_getcpuclockid(pid.as_raw_pid(), &mut clock) } == 0;
-        Ok(Self {
-            handle,
-            clock: (has_clock && read_clock(clock).is_some()).then_some(clock),
-        })
+        Ok(Self { handle, pid })
     }
 
     pub(crate) fn signal(&self, signal: Signal) -> io::Result<()> {
         signalled(process::pidfd_send_signal(&self.handle, signal))
     }
 
-    /// Zero for a worker that is gone.
+    /// `None` for a worker that is gone, and if the system keeps this from us.
     pub(crate) fn processor_time(&self) -> Option<Duration> {
-        self.clock
-            .map(|clock| read_clock(clock).unwrap_or_default())
+        let mut clock = 0;
+        // SAFETY: the call writes one value through its pointer, which is to a local, and does not
+        // keep it.
+        let has_clock =
+            unsafe { libc::clock_getcpuclockid(self.pid.as_raw_pid(), &mut clock) } == 0;
+        has_clock.then_some(clock).and_then(read_clock)
     }
 }
 
