@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// A crate may use only those before it.
-const LAYERS: [&str; 22] = [
+const LAYERS: [&str; 23] = [
     "codemode-advice",
     "codemode-system",
     "codemode-dialects",
@@ -13,6 +13,7 @@ const LAYERS: [&str; 22] = [
     "codemode-formats",
     "codemode-catalog",
     "codemode-ts",
+    "codemode-intl",
     "codemode-protocol",
     "codemode-executor",
     "codemode-guest",
