@@ -51,3 +51,15 @@ pub fn setup_failed(cause: &str) -> String {
 pub fn no_random_bytes(cause: &str) -> String {
     format!("The system gave no random bytes: {cause}")
 }
+
+/// Follows the engine's own words on a text that is no JSON. `start` is a JSON string.
+pub fn text_starts_with(start: &str) -> String {
+    format!("; the text starts with {start}")
+}
+
+pub const PARSED_ALREADY: &str = "; it was given an object and no text, so use that as it is";
+
+/// Follows an error's message.
+pub fn in_script(script: &str) -> String {
+    format!(" (in {script})")
+}

@@ -9,7 +9,9 @@
 //! | [`surface`] | before it writes: the descriptions of the tools that it is shown |
 //! | [`arguments`] | its `exec` or `wait` is refused |
 //! | [`guest`] | its code does not compile, or a value cannot cross |
+//! | [`intl`] | it gives `Intl` a locale or an option that cannot be used |
 //! | [`names`] | it names a tool, source, file or saved result that is not there |
+//! | [`scripts`] | a function cannot be kept for later cells |
 //! | [`calls`] | a nested call is stopped, or fails in our hands |
 //! | [`servers`] | an MCP server fails a call |
 //! | [`limits`] | its cell is ended |
@@ -23,8 +25,10 @@ pub mod arguments;
 pub mod calls;
 pub mod guest;
 pub mod hints;
+pub mod intl;
 pub mod limits;
 pub mod names;
+pub mod scripts;
 pub mod servers;
 pub mod surface;
 

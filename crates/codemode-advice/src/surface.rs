@@ -1,30 +1,15 @@
 //! The descriptions of the tools that a model is shown. They hold no text from an untrusted source.
 
-const BASICS: &str = "\
-The code is the body of an async function: `await` calls and `return` the answer. Only the value \
-                      and the output come back, so chain, filter and join in one cell, and run \
-                      independent calls with Promise.all. There is no import, require, fetch, \
-                      file system, process, Intl or locale and time zone options, and no variable \
-                      outlives its cell.
-Output: text(v), json(v), console.log(), image(imageBlock).
-To keep data for later cells: `await results.save(v)` gives { id, shape }; then `await \
-                      results.load(id)`.
-If the status is \"waiting\", call wait with the runId; do not run the code again. `await \
-                      yield_control()` suspends on purpose.";
-
 const SOURCES: &str = "\
-Find their tools with `await MCP.$search(query)`, which gives [{ path, description, signature }], \
-                       or list them with `Object.keys(MCP.<server>)`. Full types: `text((await \
-                       MCP.<server>.$api(tool)).header)`, or all in `(await \
-                       API.read(\"mcp/<server>.d.ts\")).content`.
-Call `(await MCP.<server>.<camelCaseTool>({ ...input })).value`, with keys spelt as in the \
-                       signature. The result is { content, structuredContent, isError }; its \
-                       `.value` is the structured content, else the text parsed as JSON, else the \
-                       text. Only `.value` throws on isError, so read it after a write too. If a \
-                       signature does not give the result's type, look at a sample before you \
-                       rely on field names.
-Also: MCP.<server>.resources.list(), .resources.templates(), .resources.read({ uri }), \
-                       .prompts.list(), .prompts.get({ name, arguments }).";
+Call a server's tool as `(await MCP.<server>.<tool>({ ...input })).value`: its structured content, \
+else its text parsed as JSON, else its text. Only `.value` throws on a tool's error, so read it \
+after a write too. Pictures are in `.content`. Where you must guess a result's fields, also return \
+a sample of it.
+`await MCP.$search(query)` gives [{ path, description, signature }], with the result's type if \
+that is known. `(await MCP.<server>.$api(tool?)).header` and API.read(\"mcp/<server>.d.ts\") give \
+full types. Also: MCP.<server>.resources.list(), .resources.templates(), .resources.read({ uri }), \
+.prompts.list(), .prompts.get({ name, arguments }).
+MCP servers, with tool{input keys} where there is room:";
 
 pub const TOOLS: &str = "\
 Tools: `await tools.search(query)` gives [{ id, name, description, input, output }], as ALL_TOOLS \
@@ -33,12 +18,52 @@ Tools: `await tools.search(query)` gives [{ id, name, description, input, output
                          data, or throws; `tools.call(id, input)` gives { tool, result: { \
                          content, details } }.";
 
-pub fn exec(languages: &str) -> String {
-    format!("Run {languages} in a sandbox that can call tools. {BASICS}")
+/// `libraries` are the globals beside standard JavaScript.
+pub fn exec(languages: &str, libraries: &[&str], has_scripts: bool) -> String {
+    let libraries = libraries.join(", ");
+    let scripts = if has_scripts {
+        "; `await scripts.save(name, fn)` keeps a function as scripts.<name>(input)"
+    } else {
+        ""
+    };
+    format!(
+        "Run {languages} in a sandbox that can call tools. The code is the body of an async \
+         function: `await` calls and `return` the answer. Only the value and the output come back, \
+         so chain, filter and join in one cell, and run independent calls with Promise.all. There \
+         is no import, require, fetch, file system or process, and no variable outlives its cell. \
+         There is {libraries}.
+Output: text(v), json(v), console.log(), image(imageBlock).
+For later cells, `await results.save(v)` gives {{ id, shape }} for `await \
+         results.load(id)`{scripts}.
+If the status is \"waiting\", call wait with the runId; do not run the code again. `await \
+         yield_control()` suspends on purpose."
+    )
 }
 
-pub fn sources(names: &str) -> String {
-    format!("MCP servers: {names}.\n{SOURCES}")
+pub fn sources(lines: &str) -> String {
+    format!("{SOURCES}\n{lines}")
+}
+
+/// In place of the tools of a source, or of the last of them.
+pub fn count_of_tools(count: usize) -> String {
+    format!("{count} tools")
+}
+
+/// Follows the name of a source whose tools all wrap their result.
+pub fn wrapped_in(key: &str) -> String {
+    format!(" (results in .value.{key})")
+}
+
+pub fn more_sources(count: usize) -> String {
+    format!("and {count} more in Object.keys(MCP)")
+}
+
+pub fn scripts(lines: &str) -> String {
+    format!("The user's scripts, to be awaited:\n{lines}")
+}
+
+pub fn more_scripts(count: usize) -> String {
+    format!("and {count} more in Object.keys(scripts)")
 }
 
 pub fn unavailable_sources(names: &str) -> String {

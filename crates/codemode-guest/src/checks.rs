@@ -138,6 +138,10 @@ pub fn compare_allocator_with_model(steps: &[Step]) {
 struct Nowhere;
 
 impl Outside for Nowhere {
+    fn time_zone(&self) -> Option<&str> {
+        None
+    }
+
     fn read(&self, _: &mut Vec<u8>) {
         self.exit()
     }

@@ -2,19 +2,27 @@
 
 use std::borrow::Cow;
 
-use codemode_advice::guest as advice;
+use codemode_advice::{guest as advice, scripts};
 use codemode_protocol::frames::{Syntax, ToHost};
 use codemode_protocol::{ErrorCode, Failure};
 use rquickjs::context::EvalOptions;
-use rquickjs::{Coerced, Ctx, Function};
+use rquickjs::{Coerced, Ctx, Exception, Function};
 
 use crate::port;
 use crate::position::{FILE_NAME, Position};
 use crate::report::{self, StackFrame};
-use crate::syntax::{self, Refusal, WholeFunction};
+use crate::syntax::{self, Form, Refusal, WholeFunction};
 
 const OPENING: &str = "(async function(){";
 const RETURN: &str = "return (";
+
+/// Whose code it is.
+#[derive(Clone, Copy)]
+enum Unit<'a> {
+    Cell,
+    /// One of the user's files, by its name in stack traces.
+    Script(&'a str),
+}
 
 pub(crate) struct Compiled<'js> {
     pub main: Function<'js>,
@@ -117,14 +125,14 @@ pub(crate) fn compile<'js>(
     syntax: Syntax,
 ) -> Result<Compiled<'js>, Failure> {
     let code = unfence(code);
-    let first = match compile_as(ctx, &code, syntax == Syntax::TypeScript) {
+    let first = match compile_as(ctx, Unit::Cell, &code, syntax == Syntax::TypeScript) {
         Ok(compiled) => return Ok(compiled),
         Err(rejected) => rejected,
     };
     if syntax != Syntax::Either || first.is_final || !cfg!(feature = "typescript") {
         return Err(first.into_failure(&code));
     }
-    compile_as(ctx, &code, true).map_err(|second| {
+    compile_as(ctx, Unit::Cell, &code, true).map_err(|second| {
         // The reading that got further is the one that was meant.
         let meant = if second.position >= first.position {
             second
@@ -135,12 +143,28 @@ pub(crate) fn compile<'js>(
     })
 }
 
+/// An async function that runs a script's file, and gives its default export.
+pub(crate) fn script<'js>(
+    ctx: Ctx<'js>,
+    name: String,
+    code: String,
+    is_typescript: bool,
+) -> rquickjs::Result<Function<'js>> {
+    let compiled = compile_as(&ctx, Unit::Script(&name), &code, is_typescript);
+    compiled.map(|compiled| compiled.main).map_err(|rejected| {
+        let line = rejected.position.map(|position| position.line);
+        let message = scripts::does_not_compile(&name, line, &rejected.message);
+        Exception::throw_message(&ctx, &message)
+    })
+}
+
 fn compile_as<'js>(
     ctx: &Ctx<'js>,
+    unit: Unit<'_>,
     code: &str,
     is_typescript: bool,
 ) -> Result<Compiled<'js>, Rejected> {
-    let (body, prefix) = function_body(code, is_typescript)?;
+    let (body, prefix) = function_body(unit, code, is_typescript)?;
     let body: &str = &body;
     #[cfg(not(feature = "typescript"))]
     if is_typescript {
@@ -152,7 +176,7 @@ fn compile_as<'js>(
     }
     let origins = Origins {
         #[cfg(feature = "typescript")]
-        transpiled: is_typescript.then(|| transpile(body)).transpose()?,
+        transpiled: is_typescript.then(|| transpile(unit, body)).transpose()?,
         prefix,
         lines: 1 + code
             .trim_end()
@@ -166,32 +190,50 @@ fn compile_as<'js>(
         .as_ref()
         .map_or(body, |transpiled| transpiled.code());
 
-    // Code that closes the function early may have run, and made calls.
-    let main = async_function(ctx, body, &origins).inspect_err(|_| port::retract())?;
+    let main = match unit {
+        Unit::Script(name) => async_function(ctx, name, body, &origins)?,
+        // Code that closes the function early may have run, and made calls.
+        Unit::Cell => {
+            async_function(ctx, FILE_NAME, body, &origins).inspect_err(|_| port::retract())?
+        }
+    };
     Ok(Compiled { main, origins })
 }
 
-/// The code, or a `return` of it if it is one function, and what that put in front of it.
-fn function_body(
-    code: &str,
+/// The code with a `return` of what it stands for, and what that put in front of it.
+fn function_body<'a>(
+    unit: Unit<'_>,
+    code: &'a str,
     is_typescript: bool,
-) -> Result<(Cow<'_, str>, &'static str), Rejected> {
-    if !syntax::needs_inspection(code) {
-        return Ok((code.into(), ""));
-    }
-    match while_parsing(|| syntax::inspect(code, is_typescript)) {
-        Ok(None) => Ok((code.into(), "")),
-        Ok(Some(WholeFunction { end, is_called })) => {
+) -> Result<(Cow<'a, str>, &'static str), Rejected> {
+    let form = if syntax::needs_inspection(code) {
+        while_parsing(unit, || syntax::inspect(code, is_typescript))
+    } else {
+        Ok(Form::Body)
+    };
+    match (unit, form.map_err(|it| Rejected::by_parser(it, code))?) {
+        (Unit::Cell, Form::Body) => Ok((code.into(), "")),
+        (Unit::Cell, Form::Function(WholeFunction { end, is_called })) => {
             let closing = if is_called { ")" } else { ")()" };
             Ok(([RETURN, &code[..end], closing].concat().into(), RETURN))
         }
-        Err(refusal) => Err(Rejected::by_parser(refusal, code)),
+        (Unit::Cell, Form::Module { body, main }) => {
+            Ok((format!("{body}\n;return {main}()").into(), ""))
+        }
+        (Unit::Script(_), Form::Module { body, main }) => {
+            Ok((format!("{body}\n;return {main}").into(), ""))
+        }
+        (Unit::Script(_), _) => Err(Rejected {
+            message: scripts::NO_DEFAULT_EXPORT.into(),
+            position: None,
+            is_final: true,
+        }),
     }
 }
 
 #[cfg(feature = "typescript")]
-fn transpile(body: &str) -> Result<codemode_ts::Transpiled, Rejected> {
-    while_parsing(|| codemode_ts::transpile(body)).map_err(|error| {
+fn transpile(unit: Unit<'_>, body: &str) -> Result<codemode_ts::Transpiled, Rejected> {
+    while_parsing(unit, || codemode_ts::transpile(body)).map_err(|error| {
         Rejected::by_parser(
             Refusal::Syntax {
                 message: error.message,
@@ -204,6 +246,7 @@ fn transpile(body: &str) -> Result<codemode_ts::Transpiled, Rejected> {
 
 fn async_function<'js>(
     ctx: &Ctx<'js>,
+    file_name: &str,
     body: &str,
     origins: &Origins,
 ) -> Result<Function<'js>, Rejected> {
@@ -211,7 +254,7 @@ fn async_function<'js>(
     let length = script.len() - "()".len();
     let mut options = EvalOptions::default();
     options.strict = false;
-    options.filename = Some(FILE_NAME.into());
+    options.filename = Some(file_name.into());
     // Code that closes the function and opens another is no function body, though it may parse.
     let is_whole = |function: &Function<'js>| {
         !body.contains('}')
@@ -231,9 +274,12 @@ fn async_function<'js>(
     }
 }
 
-/// Runs a parser that has no depth guard, and tells the host, so that it knows what a crash would
-/// mean.
-fn while_parsing<T>(parse: impl FnOnce() -> T) -> T {
+/// Runs a parser that has no depth guard. Before a cell runs the host is told, so that it knows
+/// what a crash would mean.
+fn while_parsing<T>(unit: Unit<'_>, parse: impl FnOnce() -> T) -> T {
+    if let Unit::Script(_) = unit {
+        return parse();
+    }
     port::send(&ToHost::Parsing(true), &[]);
     let parsed = parse();
     port::send(&ToHost::Parsing(false), &[]);

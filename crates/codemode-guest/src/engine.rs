@@ -1,9 +1,10 @@
 //! A ready context, and the loop that runs one cell in it.
 
+use std::time::Duration;
+
 use codemode_advice::guest as advice;
 use codemode_protocol::frames::{IdleState, Settled, Syntax, ToHost, ToWorker};
 use codemode_protocol::{ErrorCode, Failure};
-use rquickjs::context::EvalOptions;
 use rquickjs::promise::PromiseState;
 use rquickjs::{CatchResultExt, Context, Ctx, Function, Object, Promise, Result, Runtime, Value};
 
@@ -14,15 +15,17 @@ use crate::encode::Encoder;
 use crate::heap::Heap;
 use crate::natives::Natives;
 use crate::outside::{Outside, outside, set_outside};
+use crate::races::Races;
 use crate::rejections::Rejections;
-use crate::{json, port, web};
+use crate::{json, library, port};
 
-/// It uses what most cells do. Each nested call makes an error, to know the line that made it.
-const REHEARSED_CELL: &[u8] = b"const a = (b) => b.c ?? 1; \
-    return a(await Object.assign({}, { c: [1, 'd', new Error().message] }))";
+/// It uses what most cells do.
+const REHEARSED_CELL: &[u8] =
+    b"const a = (b) => b.c ?? 1; return a(await Object.assign({}, { c: [1, 'd'] }))";
 
 /// A JavaScript engine with all of its globals, and no cell's code yet. It is never freed.
 pub struct Engine {
+    runtime: Runtime,
     ctx: Ctx<'static>,
     heap: &'static Heap,
     natives: &'static Natives<'static>,
@@ -69,6 +72,7 @@ impl Engine {
             installed.map_err(|error| format!("the prelude failed: {error}"))?;
         ctx.run_gc();
         Ok(Self {
+            runtime,
             ctx,
             heap,
             natives,
@@ -95,7 +99,7 @@ impl Engine {
         let code = String::from_utf8_lossy(REHEARSED_CELL);
         if let Ok(compiled) = compile(&self.ctx, &code, Syntax::JavaScript) {
             outside().give_way();
-            let _ = self.evaluate(&compiled.main);
+            let _ = self.evaluate(&compiled.main, Duration::ZERO);
         }
         outside().give_way();
     }
@@ -107,6 +111,7 @@ impl Engine {
         let (
             ToWorker::Start {
                 syntax,
+                linger_ms,
                 setup_bytes,
             },
             body,
@@ -115,7 +120,8 @@ impl Engine {
             outside().exit()
         };
         let (setup, code) = body.split_at(setup_bytes);
-        match self.run_cell(setup, &String::from_utf8_lossy(code), syntax) {
+        let code = (self.natives.code).get_or_init(|| String::from_utf8_lossy(code).into());
+        match self.run_cell(setup, code, syntax, Duration::from_millis(linger_ms.into())) {
             Ok(value) => port::send(&ToHost::Done, &value),
             Err(failure) => port::fail(failure),
         }
@@ -134,19 +140,23 @@ impl Engine {
         setup: &[u8],
         code: &str,
         syntax: Syntax,
+        linger: Duration,
     ) -> std::result::Result<Vec<u8>, Failure> {
-        if let Err(error) = self.set_up(setup).catch(&self.ctx) {
+        if let Err(error) = self.set_up(setup, code).catch(&self.ctx) {
             return Err(Failure::new(
                 ErrorCode::InternalError,
                 advice::setup_failed(&error.to_string()),
             ));
         }
         let compiled = compile(&self.ctx, code, syntax)?;
-        self.evaluate(&compiled.main)
+        self.evaluate(&compiled.main, linger)
             .map_err(|error| blame(&self.ctx, self.natives, error, code, &compiled.origins))
     }
 
-    fn set_up(&self, setup: &[u8]) -> Result<()> {
+    fn set_up(&self, setup: &[u8], code: &str) -> Result<()> {
+        if Races::may_start_in(code) {
+            self.natives.races.watch(&self.runtime, &self.ctx)?;
+        }
         match &self.set_up {
             Some(set_up) if !setup.is_empty() => set_up.call((decode(&self.ctx, setup)?,)),
             _ => Ok(()),
@@ -154,33 +164,54 @@ impl Engine {
     }
 
     /// Runs until the value is ready and every call has settled, and gives the value as JSON.
-    fn evaluate(&self, main: &Function<'static>) -> Result<Vec<u8>> {
+    ///
+    /// Code that returns nothing has often left a `main()` running. So it also gets the timers that
+    /// are due within `linger`.
+    fn evaluate(&self, main: &Function<'static>, linger: Duration) -> Result<Vec<u8>> {
         let outcome: Promise<'static> = main.call(())?;
-        self.run_until_settled(&outcome)?;
-        let value = outcome
+        let is_unsettled = || {
+            self.natives.pending.borrow().holds_cell() || outcome.state() == PromiseState::Pending
+        };
+        self.run_while(&outcome, is_unsettled)?;
+        let value: Value<'static> = outcome
             .result()
             .unwrap_or(Err(rquickjs::Error::WouldBlock))?;
+        if value.is_undefined() {
+            let last = outside().monotonic_time() + linger;
+            let is_due = || self.natives.pending.borrow().timers.has_one_due(last);
+            self.run_while(&outcome, || {
+                is_unsettled() || (is_due() && self.natives.has_timed_work(&self.ctx))
+            })?;
+        }
         let json = self.natives.encode_output(&self.ctx, value)?;
         // Reading the value ran its getters, which may have made calls of their own.
-        self.run_until_settled(&outcome)?;
+        self.run_while(&outcome, is_unsettled)?;
         self.rejections.throw_first(&self.ctx)?;
+        if self.natives.has_timed_work(&self.ctx) {
+            port::post(&ToHost::DropsWork, &[]);
+        }
         Ok(json)
     }
 
-    fn run_until_settled(&self, outcome: &Promise<'static>) -> Result<()> {
+    fn run_while(&self, outcome: &Promise<'static>, goes_on: impl Fn() -> bool) -> Result<()> {
         self.run_jobs(outcome)?;
-        while self.is_unsettled(outcome) {
+        while goes_on() {
             let (replies, body) = self.wait_for_host()?;
             let woken_at = outside().monotonic_time();
             self.deliver(replies, body)?;
             self.run_jobs(outcome)?;
-            self.run_timers(outcome, woken_at)?;
+            while goes_on()
+                && let Some(callback) = self.due_timer(woken_at)
+            {
+                callback.call::<_, ()>(())?;
+                self.run_jobs(outcome)?;
+            }
         }
         Ok(())
     }
 
-    fn is_unsettled(&self, outcome: &Promise<'static>) -> bool {
-        self.natives.pending.borrow().holds_cell() || outcome.state() == PromiseState::Pending
+    fn due_timer(&self, by: Duration) -> Option<Function<'static>> {
+        self.natives.pending.borrow_mut().timers.take_due(by)
     }
 
     /// Runs promise jobs, and throws if the cell has thrown.
@@ -189,17 +220,6 @@ impl Engine {
             return Err(self.ctx.throw(job.into_value(&self.ctx)?));
         }
         outcome.result::<Value<'_>>().transpose().map(drop)
-    }
-
-    fn run_timers(&self, outcome: &Promise<'static>, due_by: std::time::Duration) -> Result<()> {
-        while self.is_unsettled(outcome) {
-            let Some(callback) = self.natives.pending.borrow_mut().timers.take_due(due_by) else {
-                break;
-            };
-            callback.call::<_, ()>(())?;
-            self.run_jobs(outcome)?;
-        }
-        Ok(())
     }
 
     /// Says that the guest is idle, and gives the replies with which the host wakes it.
@@ -256,19 +276,13 @@ fn install_globals(
     heap: &'static Heap,
     prelude: &str,
 ) -> Result<(&'static Natives<'static>, Option<Function<'static>>)> {
-    let function = |script: &str| {
-        let mut options = EvalOptions::default();
-        options.filename = Some("<runtime>".into());
-        ctx.eval_with_options::<Function<'static>, _>(script, options)
-    };
+    let function = |script| library::function(ctx, script);
     let encoder = Encoder::new(function(include_str!("js/simplify.js"))?.call(())?)?;
     let natives = &*Box::leak(Box::new(Natives::new(encoder)));
     json::speed_up(ctx, &natives.encoder, heap)?;
-    let host: Object<'static> =
-        function(include_str!("js/globals.js"))?.call((natives.to_object(ctx)?,))?;
-    for script in [include_str!("js/clone.js"), include_str!("js/web.js")] {
-        function(script)?.call::<_, ()>((host.clone(), web::natives(ctx)?))?;
-    }
+    let own = natives.to_object(ctx)?;
+    let host: Object<'static> = function(include_str!("js/globals.js"))?.call((own.clone(),))?;
+    function(include_str!("js/locales.js"))?.call::<_, ()>((host.clone(), own))?;
     let set_up = if prelude.is_empty() {
         None
     } else {

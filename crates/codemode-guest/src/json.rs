@@ -2,12 +2,15 @@
 //! own reader and writer are over twice as fast as the engine's. A reviver, replacer or indent goes
 //! to the engine.
 
+use codemode_advice::{clip, guest as advice};
 use rquickjs::function::Rest;
 use rquickjs::{Ctx, Function, Object, Result, Value};
 
 use crate::decode;
-use crate::encode::{EncodeError, Encoder};
+use crate::encode::{EncodeError, Encoder, well_formed};
 use crate::heap::Heap;
+
+const QUOTED_CHARS: usize = 80;
 
 pub(crate) fn speed_up<'js>(
     ctx: &Ctx<'js>,
@@ -30,11 +33,36 @@ fn parse<'js>(ctx: &Ctx<'js>, engines: Function<'js>) -> Result<Function<'js>> {
         {
             return Ok(value);
         }
-        engines.call((Rest(arguments),))
+        let given = arguments.first().cloned();
+        match engines.call((Rest(arguments),)) {
+            Err(rquickjs::Error::Exception) => Err(ctx.throw(explained(ctx.catch(), given)?)),
+            parsed => parsed,
+        }
     };
     Function::new(ctx.clone(), parse)?
         .with_name("parse")?
         .with_length(2)
+}
+
+/// Adds to a syntax error what was being parsed, which a model has most likely never seen.
+fn explained<'js>(thrown: Value<'js>, given: Option<Value<'js>>) -> Result<Value<'js>> {
+    if let Some(error) = thrown.as_exception()
+        && error
+            .get::<_, String>("name")
+            .is_ok_and(|name| name == "SyntaxError")
+        && let Some(given) = given
+    {
+        let addition = match given.try_into_string() {
+            Ok(text) => {
+                let start = clip(&well_formed(text)?, QUOTED_CHARS);
+                advice::text_starts_with(&serde_json::Value::from(start).to_string())
+            }
+            Err(other) if other.is_object() => advice::PARSED_ALREADY.into(),
+            Err(_) => String::new(),
+        };
+        error.set("message", error.message().unwrap_or_default() + &addition)?;
+    }
+    Ok(thrown)
 }
 
 fn stringify<'js>(

@@ -10,20 +10,26 @@
 
 mod blame;
 mod blocks;
+mod captures;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod checks;
 mod compile;
 mod decode;
 mod encode;
 mod engine;
+mod exports;
 mod heap;
+#[cfg(feature = "intl")]
+mod intl;
 mod json;
+mod library;
 mod natives;
 mod outside;
 mod patterns;
 mod pending;
 mod port;
 mod position;
+mod races;
 mod rejections;
 mod report;
 mod syntax;

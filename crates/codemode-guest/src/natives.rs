@@ -16,7 +16,8 @@ use rquickjs::{Ctx, Exception, Function, Object, Promise, Result, Value};
 use crate::decode::decode;
 use crate::encode::{EncodeError, Encoder, well_formed};
 use crate::pending::{Pending, PendingCall};
-use crate::port;
+use crate::races::Races;
+use crate::{captures, compile, library, port};
 
 /// Bytes of a method and of each name in a target. With the count below, an escaped head stays
 /// within its limit.
@@ -30,6 +31,9 @@ pub(crate) struct Natives<'js> {
     pub encoder: Encoder<'js>,
     /// No borrow of it lasts while guest code runs.
     pub pending: RefCell<Pending<'js>>,
+    pub races: Races,
+    /// The cell's code, once there is a cell.
+    pub code: OnceCell<String>,
     generator: OnceCell<RefCell<fastrand::Rng>>,
 }
 
@@ -38,6 +42,8 @@ impl<'js> Natives<'js> {
         Self {
             encoder,
             pending: RefCell::default(),
+            races: Races::default(),
+            code: OnceCell::new(),
             generator: OnceCell::new(),
         }
     }
@@ -62,7 +68,12 @@ impl<'js> Natives<'js> {
             "json" => |ctx, value| self.write_json(&ctx, value),
             "image" => |ctx, mime_type, data| write_image(&ctx, mime_type, data),
             "random" => || self.random(),
+            "load" => library::load,
+            "sourceOf" => |ctx, function| self.source_of(&ctx, function),
+            "compileScript" => compile::script,
         }
+        #[cfg(feature = "intl")]
+        crate::intl::add_string_natives(ctx, &natives)?;
         Ok(natives)
     }
 
@@ -177,7 +188,18 @@ impl<'js> Natives<'js> {
     }
 
     fn set_timer(&self, callback: Function<'js>, delay_ms: f64) -> u32 {
-        self.pending.borrow_mut().timers.set(callback, delay_ms)
+        let id = self.pending.borrow_mut().timers.set(callback, delay_ms);
+        self.races.note_timer(id);
+        id
+    }
+
+    /// Whether timers are set that something waits for.
+    pub(crate) fn has_timed_work(&self, ctx: &Ctx<'js>) -> bool {
+        self.races.leave_work(ctx, &self.pending.borrow().timers)
+    }
+
+    fn source_of(&self, ctx: &Ctx<'js>, function: Function<'js>) -> Result<String> {
+        captures::source_of(ctx, function, self.code.get().map_or("", String::as_str))
     }
 
     fn clear_timer(&self, id: f64) {

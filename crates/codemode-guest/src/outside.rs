@@ -25,6 +25,9 @@ pub trait Outside {
     /// The system has none.
     fn random(&self) -> io::Result<[u8; 16]>;
 
+    /// The name of the zone that local time is in, such as `Europe/Berlin`, if that is known.
+    fn time_zone(&self) -> Option<&str>;
+
     /// Comes before each piece of work that no cell waits for.
     fn give_way(&self) {}
 

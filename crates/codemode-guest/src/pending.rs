@@ -25,7 +25,7 @@ pub(crate) struct PendingCall<'js> {
 }
 
 impl Pending<'_> {
-    /// Whether a call or a yield is open. Timers alone do not hold a cell whose value is ready.
+    /// Whether a call or a yield is open.
     pub(crate) fn holds_cell(&self) -> bool {
         !self.calls.is_empty() || !self.yields.is_empty()
     }
@@ -58,6 +58,15 @@ impl<'js> Timers<'js> {
     pub(crate) fn take_due(&mut self, by: Duration) -> Option<Function<'js>> {
         let &(_, id) = self.callbacks.keys().next().filter(|(due, _)| *due <= by)?;
         self.clear(id)
+    }
+
+    pub(crate) fn is_set(&self, id: u32) -> bool {
+        self.due_times.contains_key(&id)
+    }
+
+    pub(crate) fn has_one_due(&self, by: Duration) -> bool {
+        let earliest = self.callbacks.keys().next();
+        earliest.is_some_and(|(due, _)| *due <= by)
     }
 
     pub(crate) fn count(&self) -> u32 {

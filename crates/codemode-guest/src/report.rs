@@ -2,7 +2,7 @@
 
 use codemode_advice::guest as advice;
 use codemode_protocol::{ErrorCode, Failure, MAX_MESSAGE_BYTES, shorten};
-use rquickjs::{Array, Coerced, Value};
+use rquickjs::{Array, Coerced, Object, Value};
 
 use crate::encode::well_formed;
 use crate::position::{FILE_NAME, Position};
@@ -72,8 +72,11 @@ pub(crate) fn describe(thrown: Value<'_>) -> (String, Vec<StackFrame>) {
     if let Some(cause) = text_of(error.get("cause")).or_else(|| text_of(first_of_many())) {
         message = format!("{message} (caused by {cause})").trim_start().into();
     }
-    let stack = text_of(error.get("stack")).unwrap_or_default();
-    let frames = stack
+    let trace = trace(error);
+    if let Some(script) = trace.lines().find_map(script_in) {
+        message += &advice::in_script(&shorten(script.into(), MAX_FUNCTION_NAME_BYTES));
+    }
+    let frames = trace
         .lines()
         .filter_map(StackFrame::read)
         .take(MAX_FRAMES)
@@ -88,6 +91,20 @@ pub(crate) fn describe(thrown: Value<'_>) -> (String, Vec<StackFrame>) {
     )
 }
 
+/// Reads `scripts.name` from `at f (scripts.name:3:7)`.
+fn script_in(frame: &str) -> Option<&str> {
+    let file = frame.rsplit([' ', '(']).next()?.split(':').next()?;
+    file.starts_with("scripts.").then_some(file)
+}
+
+/// An error's `stack` without its message, which may quote another stack.
+fn trace(error: &Object<'_>) -> String {
+    let stack = text_of(error.get("stack")).unwrap_or_default();
+    let message = text_of(error.get("message")).unwrap_or_default();
+    let lines = stack.lines().skip(1 + message.matches('\n').count());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 /// `None` for `undefined`, and if reading it threw.
 fn text_of(value: rquickjs::Result<Value<'_>>) -> Option<String> {
     let value = value.ok().filter(|value| !value.is_undefined())?;
@@ -96,10 +113,8 @@ fn text_of(value: rquickjs::Result<Value<'_>>) -> Option<String> {
 
 /// Whether the cell's own code threw, and not a built-in that it called.
 pub(crate) fn is_thrown_in_cell(thrown: &Value<'_>) -> bool {
-    let stack = thrown
-        .as_object()
-        .and_then(|error| error.get::<_, String>("stack").ok());
-    stack.is_some_and(|stack| stack.lines().next().and_then(StackFrame::read).is_some())
+    let trace = thrown.as_object().map(trace).unwrap_or_default();
+    trace.lines().next().and_then(StackFrame::read).is_some()
 }
 
 /// A message with its frames, cut so that the frames survive.

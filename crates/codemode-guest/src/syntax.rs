@@ -10,6 +10,21 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
 use oxc_span::{GetSpan, SourceType, Span};
 
+use crate::exports;
+
+/// How code is written.
+#[derive(Debug)]
+pub(crate) enum Form {
+    /// As the body of a function, which is what a model is asked for.
+    Body,
+    Function(WholeFunction),
+    /// With a default export. In `body` that is a function of the name `main`.
+    Module {
+        body: String,
+        main: String,
+    },
+}
+
 /// What is wrong, and at which byte.
 #[derive(Debug)]
 pub(crate) enum Refusal {
@@ -41,7 +56,7 @@ pub(crate) fn needs_inspection(code: &str) -> bool {
         || after_word.starts_with("=>")
 }
 
-pub(crate) fn inspect(code: &str, is_typescript: bool) -> Result<Option<WholeFunction>, Refusal> {
+pub(crate) fn inspect(code: &str, is_typescript: bool) -> Result<Form, Refusal> {
     let arena = Allocator::default();
     let language = if is_typescript {
         SourceType::ts().with_module(true)
@@ -56,8 +71,7 @@ pub(crate) fn inspect(code: &str, is_typescript: bool) -> Result<Option<WholeFun
         .with_options(options)
         .parse();
     let Some(error) = parsed.diagnostics.errors().next() else {
-        return without_modules(|finder| finder.visit_program(&parsed.program))
-            .map(|()| as_whole_function(&parsed.program));
+        return form_of(code, &parsed.program);
     };
     // A function with no name is an expression, but no statement.
     let alone = code.trim_end().trim_end_matches(';');
@@ -65,7 +79,7 @@ pub(crate) fn inspect(code: &str, is_typescript: bool) -> Result<Option<WholeFun
         && let Some(function) = function_in(&expression)
     {
         return without_modules(|finder| finder.visit_expression(&expression))
-            .map(|()| Some(function));
+            .map(|()| Form::Function(function));
     }
     let offset = error
         .labels
@@ -76,6 +90,25 @@ pub(crate) fn inspect(code: &str, is_typescript: bool) -> Result<Option<WholeFun
     Err(Refusal::Syntax {
         message: error.message.to_string(),
         offset,
+    })
+}
+
+fn form_of(code: &str, program: &Program<'_>) -> Result<Form, Refusal> {
+    let module = exports::as_body(code, program);
+    without_modules(|finder| {
+        for statement in &program.body {
+            match statement {
+                Statement::ExportDefaultDeclaration(export) if module.is_some() => {
+                    finder.visit_export_default_declaration(export);
+                }
+                _ => finder.visit_statement(statement),
+            }
+        }
+    })?;
+    Ok(match (module, as_whole_function(program)) {
+        (Some((body, main)), _) => Form::Module { body, main },
+        (None, Some(function)) => Form::Function(function),
+        (None, None) => Form::Body,
     })
 }
 

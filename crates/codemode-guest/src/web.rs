@@ -1,4 +1,4 @@
-//! The native half of `URL`, `TextEncoder`, `TextDecoder` and `crypto`.
+//! The native half of `URL`, `TextEncoder` and `TextDecoder`.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,6 @@ use rquickjs::{Ctx, Function, Object, Result, TypedArray};
 use url::{Url, form_urlencoded, quirks};
 
 use crate::encode::well_formed;
-use crate::port::entropy;
 
 /// A longer URL counts as invalid, because its copies here are outside the guest's heap.
 const MAX_URL_BYTES: usize = 2 << 20;
@@ -19,10 +18,6 @@ pub(crate) fn natives<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
     natives.set("formDecode", Function::new(ctx.clone(), form_decode)?)?;
     natives.set("utf8Encode", Function::new(ctx.clone(), utf8_encode)?)?;
     natives.set("utf8Decode", Function::new(ctx.clone(), utf8_decode)?)?;
-    natives.set(
-        "entropy",
-        Function::new(ctx.clone(), || format!("{:032x}", entropy()))?,
-    )?;
     Ok(natives)
 }
 

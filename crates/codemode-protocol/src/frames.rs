@@ -27,6 +27,8 @@ pub enum ToWorker {
     Start {
         /// How to read the code.
         syntax: Syntax,
+        /// How long a cell that returns nothing waits for its timers.
+        linger_ms: u32,
         /// The length of the setup.
         setup_bytes: usize,
     },
@@ -97,6 +99,8 @@ pub enum ToHost {
     },
     /// The guest can do nothing until it is woken.
     Idle(IdleState),
+    /// The guest is about to end, though timers that have work to do are still set.
+    DropsWork,
     /// The body is the cell's value, and empty if there is none.
     Done,
     /// The cell has no value.

@@ -67,6 +67,11 @@ impl Cell {
         self.life.queued()
     }
 
+    /// Whether the guest ended while timers that had work to do were still set.
+    pub fn has_dropped_work(&self) -> bool {
+        self.life.has_dropped_work
+    }
+
     fn step(&mut self, input: Input) {
         self.life.step(input, &self.link);
     }

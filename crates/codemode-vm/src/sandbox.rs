@@ -100,6 +100,7 @@ fn start_frame(program: &Program) -> Vec<u8> {
     let setup = program.setup.as_deref().unwrap_or_default();
     let head = ToWorker::Start {
         syntax: program.syntax,
+        linger_ms: u32::try_from(program.limits.timeout.as_millis()).unwrap_or(u32::MAX),
         setup_bytes: setup.len(),
     };
     let mut frame = Vec::new();
@@ -132,8 +133,8 @@ impl SandboxBuilder {
     ///
     /// Its argument has `define(name, value)` for a global that cannot be replaced, `call(method,
     /// target, input)` for a promise that a [`Call`](crate::Call) settles, `ask(method, target,
-    /// input)` for the answer to a [`Query`](crate::Query), and `parse(json)`. If it returns a
-    /// function, that gets each [`Program::setup`].
+    /// input)` for the answer to a [`Query`](crate::Query), and `parse(json)`; anything else on it
+    /// may change. If it returns a function, that gets each [`Program::setup`].
     pub fn prelude(self, source: impl Into<String>) -> Self {
         Self {
             prelude: source.into(),

@@ -12,6 +12,8 @@ mod downstream;
 mod guards;
 mod http;
 mod instructions;
+#[cfg(feature = "intl")]
+mod intl;
 mod listings;
 mod logins;
 mod ordering;

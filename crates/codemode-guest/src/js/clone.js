@@ -1,5 +1,5 @@
 // `structuredClone`, for the types that the engine has.
-(/** @type {Host} */ host) => {
+() => {
   /** @type {Record<string, ErrorConstructor | undefined>} */
   const errors = { Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
 
@@ -67,5 +67,5 @@
     return copy;
   };
 
-  host.define("structuredClone", (/** @type {unknown} */ value) => clone(value, new Map()));
+  return { structuredClone: (/** @type {unknown} */ value) => clone(value, new Map()) };
 };

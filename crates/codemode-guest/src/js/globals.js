@@ -11,7 +11,17 @@
 
   /** @type {Host["define"]} */
   const define = (name, value) => {
-    defineProperty(globalThis, name, { value, enumerable: true });
+    defineProperty(globalThis, name, { value, enumerable: true, writable: false, configurable: false });
+  };
+
+  /** @type {Host["offer"]} */
+  const offer = (name, make) => {
+    /** @param {unknown} value */
+    const set = (value) => {
+      defineProperty(globalThis, name, { value, writable: true });
+      return value;
+    };
+    defineProperty(globalThis, name, { get: () => set(make()), set, configurable: true });
   };
 
   /** @param {unknown} value */
@@ -75,23 +85,46 @@
       return this >= -(2n ** 63n) && this < 2n ** 64n ? rawJSON(String(this)) : String(this);
     },
   });
-  // The engine ignores a currency or a time zone, and so would give a wrong text that looks right.
-  for (const { prototype } of [Number, Date]) {
-    for (const name of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) {
-      const plain = /** @type {any} */ (prototype)[name];
-      /** @this {unknown} @param {unknown} _locale @param {unknown} options */
-      const value = function (_locale, options) {
-        if (options === undefined) return apply(plain, this, []);
-        throw new TypeError(
-          `${name} takes no options, as there is no Intl. Use toFixed, toISOString or a tool.`,
-        );
-      };
-      if (plain) defineProperty(prototype, name, { value, writable: true, configurable: true });
-    }
-  }
   for (const name of ["atob", "btoa"]) {
     defineProperty(globalThis, name, { writable: false, configurable: false });
   }
 
-  return freeze({ define, call: natives.call, ask: natives.ask, parse: natives.parse });
+  // Each worker copies the heap that it starts with, so what few cells use is loaded on first use.
+  offer("Buffer", () => natives.load("buffer"));
+  offer("CSV", () => natives.load("csv"));
+  for (const [script, names] of Object.entries({
+    clone: ["structuredClone"],
+    crypto: ["crypto"],
+    text: ["TextEncoder", "TextDecoder"],
+    url: ["URL", "URLSearchParams"],
+  })) {
+    /** @type {any} */
+    let made;
+    for (const name of names) {
+      const get = () => (made ??= natives.load(script))[name];
+      defineProperty(globalThis, name, { get, enumerable: true });
+    }
+  }
+
+  // Code that logs only `error.stack` counts on finding the message there, as V8 has it.
+  const { captureStackTrace, prototype: errors } = /** @type {any} */ (Error);
+  const { toString: headline } = errors;
+  const framesOf = /** @type {() => unknown} */ (Object.getOwnPropertyDescriptor(errors, "stack")?.get);
+  /** @param {unknown} error @param {unknown} frames */
+  const stackOf = (error, frames) =>
+    typeof frames === "string" ? `${apply(headline, error, [])}\n${frames}`.trimEnd() : frames;
+  defineProperty(errors, "stack", {
+    get() {
+      return stackOf(this, apply(framesOf, this, []));
+    },
+  });
+  /** @param {any} error @param {unknown} [below] */
+  const capture = (error, below = capture) => {
+    captureStackTrace(error, below);
+    defineProperty(error, "stack", { value: stackOf(error, error.stack) });
+  };
+  defineProperty(Error, "captureStackTrace", { value: capture });
+
+  const { call, ask, parse, sourceOf, compileScript } = natives;
+  return freeze({ define, offer, call, ask, parse, sourceOf, compileScript });
 };

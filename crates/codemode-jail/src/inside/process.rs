@@ -1,6 +1,7 @@
 //! What a guest has of its process: the socket on descriptor 0, a clock and random bytes.
 
 use std::io;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use codemode_guest::Outside;
@@ -10,6 +11,9 @@ use rustix::stdio::stdin;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::sys;
+
+/// The template looks it up, since a worker can open no file.
+pub(super) static TIME_ZONE: OnceLock<String> = OnceLock::new();
 
 pub(super) struct ThisProcess;
 
@@ -47,6 +51,10 @@ impl Outside for ThisProcess {
         let mut bytes = [0; 16];
         sys::fill_random(&mut bytes)?;
         Ok(bytes)
+    }
+
+    fn time_zone(&self) -> Option<&str> {
+        TIME_ZONE.get().map(String::as_str)
     }
 
     /// The scheduler often leaves a process that has just woken in line behind such work, and an

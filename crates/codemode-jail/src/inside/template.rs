@@ -11,7 +11,7 @@ use codemode_guest::{Engine, Outside};
 use codemode_protocol::failures;
 use rustix::process::{self, Resource, Signal};
 
-use super::process::ThisProcess;
+use super::process::{TIME_ZONE, ThisProcess};
 use super::reaper;
 use crate::control::{NO_WORKER, Request, VERSION_LINE};
 use crate::sys::{self, Confinement};
@@ -109,6 +109,22 @@ unsafe fn load_time_zone(zone: &OsStr) {
         unsafe { std::env::set_var("TZ", zone) };
     }
     tzset();
+    if let Some(name) = name_of_zone(zone) {
+        TIME_ZONE.get_or_init(|| name);
+    }
+}
+
+/// `TZ` holds a name or a file's path. Without it, the system's zone is a link to such a file.
+fn name_of_zone(zone: &OsStr) -> Option<String> {
+    let given = match zone.to_str()?.trim_start_matches(':') {
+        "" | "/etc/localtime" => match std::fs::read_link("/etc/localtime") {
+            Ok(file) => file.to_str()?.to_owned(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => "UTC".into(),
+            Err(_) => std::fs::read_to_string("/etc/timezone").ok()?,
+        },
+        given => given.into(),
+    };
+    Some(given.rsplit("zoneinfo/").next()?.trim().into())
 }
 
 /// Serves requests until the host is gone, and then ends this process and its workers.

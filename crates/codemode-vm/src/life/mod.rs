@@ -23,6 +23,8 @@ pub(crate) struct Life {
     suspend_on_calls: bool,
     ledger: Ledger,
     effects: VecDeque<Effect>,
+    /// This is the guest's word, and good only for advice.
+    pub has_dropped_work: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -114,6 +116,7 @@ impl Life {
             suspend_on_calls,
             ledger: Ledger::new(limits, unqueued_method),
             effects: VecDeque::new(),
+            has_dropped_work: false,
         }
     }
 
@@ -309,6 +312,10 @@ impl Life {
                     calls_before,
                     asked: now,
                 });
+            }
+            (Work::Guest { .. }, ToHost::DropsWork) if !self.has_dropped_work => {
+                self.has_dropped_work = true;
+                return Ok(work);
             }
             (Work::Guest { .. }, ToHost::Text) => Output::Text {
                 text: ledger::text(body)?,
