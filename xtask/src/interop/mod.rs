@@ -5,6 +5,7 @@ mod claude;
 mod clients;
 mod codex;
 mod conformance;
+mod intl;
 mod isolation;
 mod model;
 mod servers;
@@ -20,10 +21,11 @@ use crate::shell::{Profile, program};
 
 type Part = fn(&Path) -> Result<()>;
 
-/// The first two are the quick ones.
-const PARTS: [(&str, Part); 7] = [
+/// The first three are the quick ones.
+const PARTS: [(&str, Part); 8] = [
     ("servers", servers::check),
     ("clients", clients::check),
+    ("intl", intl::check),
     ("conformance", conformance::check),
     ("balancer", balancer::check),
     ("model", model::check),
@@ -33,7 +35,7 @@ const PARTS: [(&str, Part); 7] = [
 
 pub(crate) fn run(wanted: Option<&str>) -> Result<()> {
     let parts = match wanted {
-        Some("quick") => PARTS[..2].to_vec(),
+        Some("quick") => PARTS[..3].to_vec(),
         _ => PARTS
             .into_iter()
             .filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name))
