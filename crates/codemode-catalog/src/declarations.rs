@@ -11,11 +11,15 @@ const MAX_DESCRIPTION_CHARS: usize = 4000;
 /// Declares `MCP`, and the types that each source's file uses.
 pub(crate) const COMMON: &str = include_str!("mcp.d.ts");
 
+/// Gives the type that a tool's results were seen to have, as TypeScript.
+pub(crate) type Observed<'a> = &'a dyn Fn(&Entry) -> Option<String>;
+
 pub(crate) fn source<'a>(
     exact_name: &str,
     name: &str,
     type_prefix: &str,
     tools: impl Iterator<Item = (&'a str, &'a Entry)>,
+    observed: Observed<'_>,
 ) -> String {
     let mut aliases = Aliases::new(type_prefix);
     let mut text =
@@ -27,7 +31,7 @@ pub(crate) fn source<'a>(
     );
     for (name, entry) in tools {
         text += &method(name, entry, 2, &mut aliases, |output| {
-            output.map_or("McpResult".into(), |output| format!("McpResult<{output}>"))
+            result_type(output, entry, observed)
         });
     }
     text += "  };\n";
@@ -69,18 +73,21 @@ fn method(
     )
 }
 
-pub(crate) fn signature(name: &str, entry: &Entry) -> String {
+pub(crate) fn signature(name: &str, entry: &Entry, observed: Observed<'_>) -> String {
     let definition = entry.definition();
-    let output = definition
-        .output_schema
-        .as_ref()
-        .map(|schema| format!("<{}>", hint::sketch(schema, 400)));
-    let input = hint::sketch(&definition.input_schema, 600);
+    let output_schema = definition.output_schema.as_ref();
+    let output = output_schema.map(|schema| hint::sketch(schema, 400));
     format!(
-        "{name}({}: {input}): Promise<McpResult{}>",
+        "{name}({}: {}): Promise<{}>",
         parameter(entry),
-        output.unwrap_or_default()
+        hint::sketch(&definition.input_schema, 600),
+        result_type(output, entry, observed)
     )
+}
+
+fn result_type(declared: Option<String>, entry: &Entry, observed: Observed<'_>) -> String {
+    let data = declared.or_else(|| Some(format!("/* observed */ {}", observed(entry)?)));
+    data.map_or("McpResult".into(), |data| format!("McpResult<{data}>"))
 }
 
 fn parameter(entry: &Entry) -> &'static str {

@@ -1,11 +1,10 @@
 //! One tool in a catalog.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use crate::inputs::Inputs;
 use crate::types::hint;
 use crate::{ToolDefinition, names};
 use codemode_namespaces::Json;
@@ -89,21 +88,13 @@ pub struct Entry {
     definition: ToolDefinition,
     guest_name: Arc<str>,
     hints: OnceLock<Hints>,
-    keys: OnceLock<Keys>,
+    inputs: OnceLock<Box<Inputs>>,
 }
 
 #[derive(Debug, Clone)]
 struct Hints {
     input: String,
     output: Option<String>,
-}
-
-/// The top level of an input schema.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-struct Keys {
-    required: Vec<String>,
-    properties: BTreeMap<String, IgnoredAny>,
 }
 
 impl Entry {
@@ -121,7 +112,7 @@ impl Entry {
             definition,
             guest_name: guest_name.into(),
             hints: OnceLock::new(),
-            keys: OnceLock::new(),
+            inputs: OnceLock::new(),
         }
     }
 
@@ -193,7 +184,17 @@ impl Entry {
 
     /// The keys that the input schema requires at its top level.
     pub fn required_keys(&self) -> &[String] {
-        &self.keys().required
+        &self.inputs().required
+    }
+
+    /// The keys that the top level of the input schema declares, in its order.
+    pub fn input_keys(&self) -> impl Iterator<Item = &str> {
+        self.inputs().keys()
+    }
+
+    /// Whether the tool is meant to be given no keys but its [`input_keys`](Self::input_keys).
+    pub fn lists_all_keys(&self) -> bool {
+        self.inputs().are_all_listed()
     }
 
     /// The input's own key for one that differs from it only in case, `_` or `-`, as `maxCount`
@@ -204,19 +205,16 @@ impl Entry {
                 .filter(|byte| !b"_-".contains(byte))
                 .map(|byte| byte.to_ascii_lowercase())
         }
-        let known = &self.keys().properties;
-        if known.contains_key(key) {
+        if self.inputs().declares(key) {
             return None;
         }
-        known
-            .keys()
+        self.input_keys()
             .take(MAX_COMPARED_KEYS)
-            .map(String::as_str)
             .find(|known| letters(known).eq(letters(key)))
     }
 
-    fn keys(&self) -> &Keys {
-        self.keys
+    fn inputs(&self) -> &Inputs {
+        self.inputs
             .get_or_init(|| self.definition.input_schema.parse().unwrap_or_default())
     }
 

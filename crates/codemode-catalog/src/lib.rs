@@ -32,6 +32,7 @@
 mod catalog;
 mod declarations;
 mod entry;
+mod inputs;
 mod names;
 mod policy;
 mod search;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::declarations::Observed;
 use crate::section::Declarations;
 use crate::{Entry, Section, declarations};
 
@@ -60,7 +61,7 @@ impl Server {
 
     /// That file's text.
     pub fn declarations(&self) -> &str {
-        let write = || self.declare(self.tools());
+        let write = || self.declarations_with(|_| None);
         let shared = self.section.declarations.get_or_init(|| Declarations {
             guest_name: self.guest_name.clone(),
             type_prefix: self.type_prefix.clone(),
@@ -74,11 +75,36 @@ impl Server {
 
     /// That text for one tool alone.
     pub fn declaration(&self, tool: &str) -> Option<String> {
-        self.tool(tool).map(|tool| self.declare([tool].into_iter()))
+        self.declaration_with(tool, |_| None)
     }
 
-    fn declare<'a>(&self, tools: impl Iterator<Item = (&'a str, &'a Entry)>) -> String {
-        declarations::source(self.name(), &self.guest_name, &self.type_prefix, tools)
+    /// Like [`declarations`](Self::declarations). For a tool that declares no result, `observed`
+    /// may give the type that its results have had. That must be valid TypeScript.
+    pub fn declarations_with(&self, observed: impl Fn(&Entry) -> Option<String>) -> String {
+        self.declare(self.tools(), &observed)
+    }
+
+    /// The same for one tool alone.
+    pub fn declaration_with(
+        &self,
+        tool: &str,
+        observed: impl Fn(&Entry) -> Option<String>,
+    ) -> Option<String> {
+        Some(self.declare([self.tool(tool)?].into_iter(), &observed))
+    }
+
+    fn declare<'a>(
+        &self,
+        tools: impl Iterator<Item = (&'a str, &'a Entry)>,
+        observed: Observed<'_>,
+    ) -> String {
+        declarations::source(
+            self.name(),
+            &self.guest_name,
+            &self.type_prefix,
+            tools,
+            observed,
+        )
     }
 
     /// Its line in the index of the declaration files.
@@ -94,7 +120,16 @@ impl Server {
     /// A tool's call on one line, such as `createIssue(input: { title: string }):
     /// Promise<McpResult>`.
     pub fn signature(&self, tool: &str) -> Option<String> {
-        self.tool(tool)
-            .map(|(name, entry)| declarations::signature(name, entry))
+        self.signature_with(tool, |_| None)
+    }
+
+    /// The same, with `observed` as for [`declarations_with`](Self::declarations_with).
+    pub fn signature_with(
+        &self,
+        tool: &str,
+        observed: impl Fn(&Entry) -> Option<String>,
+    ) -> Option<String> {
+        let (name, entry) = self.tool(tool)?;
+        Some(declarations::signature(name, entry, &observed))
     }
 }
