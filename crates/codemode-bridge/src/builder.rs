@@ -24,6 +24,7 @@ pub struct Builder {
     services: Services,
     executor: Executor,
     worker_program: Option<PathBuf>,
+    shapes_folder: Option<PathBuf>,
 }
 
 impl CodeMode {
@@ -85,6 +86,16 @@ impl Builder {
         }
     }
 
+    /// Keeps the types that are learned from sources' results in this folder. All runs with no
+    /// [owner](crate::RunOptions::owner) then share theirs, and a [named](crate::Owner::named)
+    /// owner has its own. Without a folder, they last as long as their owner.
+    pub fn shapes_folder(self, path: impl Into<PathBuf>) -> Self {
+        Self {
+            shapes_folder: Some(path.into()),
+            ..self
+        }
+    }
+
     /// Checks the policy and the plugins. If the sandbox cannot start, each cell says so.
     ///
     /// # Errors
@@ -98,7 +109,13 @@ impl Builder {
         if let Some(path) = self.worker_program {
             sandbox = sandbox.worker_program(path);
         }
-        let host = Host::new(self.config, self.executor, sandbox.build(), self.services)?;
+        let host = Host::new(
+            self.config,
+            self.executor,
+            sandbox.build(),
+            self.services,
+            self.shapes_folder,
+        )?;
         for plugin in self.plugins {
             host.inventory.register(plugin)?;
         }

@@ -1,22 +1,24 @@
 //! What all runs share: the sandbox, the tools, and the limits for the whole host.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use codemode_catalog::BadGlob;
-use codemode_config::{Config, Surface};
+use codemode_config::{Config, Script, Surface};
 use codemode_vm::{Executor, Sandbox};
 use parking_lot::Mutex;
 
 use crate::cell::Parking;
 use crate::memory::Trimmer;
 use crate::options::{RunOptions, Services};
-use crate::owner::Owner;
+use crate::owner::{Owner, Resource};
 use crate::quota::Capacity;
 use crate::saved::AllResults;
-use crate::settings;
+use crate::shape::ShapesFolder;
 use crate::sources::SourceTable;
 use crate::tools::{Inventory, Toolset};
+use crate::{scripts, settings};
 
 pub(crate) struct Host {
     pub config: Config,
@@ -28,6 +30,10 @@ pub(crate) struct Host {
     pub capacity: Capacity,
     pub parking: Arc<Parking>,
     pub results: AllResults,
+    pub script_files: Arc<[Script]>,
+    /// What runs have saved as scripts.
+    pub script_bytes: Resource,
+    pub shapes_folder: Option<ShapesFolder>,
     pub trimmer: Trimmer,
     /// The owner of each live run, by the run's id.
     owners: Mutex<HashMap<String, Owner>>,
@@ -39,6 +45,7 @@ impl Host {
         executor: Executor,
         sandbox: Sandbox,
         services: Services,
+        shapes_folder: Option<PathBuf>,
     ) -> Result<Self, BadGlob> {
         let tools = config.tools(None);
         let inventory = Arc::new(Inventory::new(&config, &services.client_tools)?);
@@ -56,6 +63,9 @@ impl Host {
                 executor.clone(),
                 trimmer.clone(),
             ),
+            script_files: config.scripts().into(),
+            script_bytes: Resource::halved(scripts::MAX_HOST_BYTES),
+            shapes_folder: shapes_folder.map(ShapesFolder::new),
             owners: Mutex::default(),
             inventory,
             trimmer,

@@ -37,6 +37,7 @@ mod quota;
 mod result;
 mod run;
 mod saved;
+mod scripts;
 mod settings;
 mod shape;
 mod sources;

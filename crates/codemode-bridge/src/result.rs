@@ -25,7 +25,8 @@ pub struct CellResult {
     /// Advice for the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
-    /// Counts for the whole run.
+    /// Counts for the whole run. With `tools.codeMode.telemetry` off, they are not serialised.
+    #[serde(skip_serializing_if = "Telemetry::is_hidden")]
     pub telemetry: Telemetry,
 }
 
@@ -184,6 +185,14 @@ pub struct Telemetry {
     pub call_count: usize,
     /// The names that the model sees.
     pub visible_tools: Arc<[String]>,
+    #[serde(skip)]
+    pub(crate) is_shown: bool,
+}
+
+impl Telemetry {
+    fn is_hidden(&self) -> bool {
+        !self.is_shown
+    }
 }
 
 /// How many tools there are of each kind, which is the first part of their ids.

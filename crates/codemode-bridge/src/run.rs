@@ -24,6 +24,7 @@ use crate::id::fresh_id;
 use crate::invocation::{Answer, Invocation};
 use crate::options::RunOptions;
 use crate::result::CellResult;
+use crate::scripts::Scripts;
 use crate::settings::SearchLimit;
 use crate::surface::{self, ToolSearch};
 use crate::tools::{self, OwnTools, Toolset, View, Viewer};
@@ -79,6 +80,11 @@ impl Run {
             owner.clone(),
             Duration::from_secs(settings.snapshot_ttl_seconds),
         );
+        let script_files = host.script_files.clone();
+        let scripts = Scripts::new(script_files, owner.clone(), host.script_bytes.clone());
+        let shapes = settings
+            .learn_shapes
+            .then(|| owner.shapes(host.shapes_folder.as_ref()));
         let quota = Arc::new(host.capacity.quota(owner, agent, options.backlog));
         let path = Arc::new(CallPath {
             executor: host.executor.clone(),
@@ -95,11 +101,13 @@ impl Run {
             .concat(),
             tool_timeout: Duration::from_millis(settings.tool_timeout_ms),
         });
-        let usage = Arc::new(Usage::default());
+        let usage = Arc::new(Usage::new(settings.telemetry));
         let search_limit = SearchLimit::new(settings);
         let answerer = Answerer {
             quota,
             results: results.clone(),
+            scripts,
+            shapes: shapes.clone(),
             usage: usage.clone(),
             search_limit,
         };
@@ -112,6 +120,7 @@ impl Run {
             path: path.clone(),
             answerer: Arc::new(answerer),
             results,
+            shapes,
             usage: usage.clone(),
         });
         let tool_search = ToolSearch {
@@ -129,15 +138,14 @@ impl Run {
 
     /// The tools to show to the model. The same tools give the same bytes, so prompt caches hold.
     pub fn tools(&self) -> Vec<ToolDefinition> {
-        let visible = surface::visible_tools(&self.cells.settings, &self.view());
+        let visible = self.visible_tools();
         visible.into_iter().map(|tool| tool.definition).collect()
     }
 
     /// The same, as the `tools` array of a provider's request. [`call`](Self::call) takes these
     /// names too.
     pub fn tools_for(&self, format: ToolFormat) -> Vec<Value> {
-        let visible = surface::visible_tools(&self.cells.settings, &self.view());
-        visible
+        self.visible_tools()
             .iter()
             .map(|tool| format.tool(&tool.api_name, &tool.definition))
             .collect()
@@ -209,7 +217,11 @@ impl Run {
         let result = match (view.toolset.surface, invocation.name.as_str()) {
             (Some(Surface::CodeMode), "exec") => cell::exec(&self.cells, view, invocation).await,
             (Some(Surface::CodeMode), "wait") => cell::wait(&self.cells, view, invocation).await,
-            _ => return Answer::Tool(self.call_until_cancelled(&view.toolset, &invocation).await),
+            _ => {
+                // This future is large, and would make that of each cell so.
+                let call = Box::pin(self.call_until_cancelled(&view.toolset, &invocation));
+                return Answer::Tool(call.await);
+            }
         };
         Answer::Cell(Box::new(result))
     }
@@ -294,12 +306,17 @@ impl Run {
 
     /// The path and text of each `.d.ts` file that an editor needs to check this run's cells.
     pub fn declarations(&self) -> Vec<(String, String)> {
-        guest::declarations(&self.view())
+        let shapes = self.cells.shapes.as_deref();
+        guest::declarations(&self.view(), shapes, &self.host.script_files)
     }
 
     /// What tools and hooks are told of the run.
     pub fn context(&self) -> &Arc<RunContext> {
         &self.path.run
+    }
+
+    fn visible_tools(&self) -> Vec<surface::VisibleTool> {
+        surface::visible_tools(&self.cells.settings, &self.view(), &self.host.script_files)
     }
 
     fn view(&self) -> View {

@@ -10,9 +10,17 @@ pub(crate) struct Usage {
     searches: AtomicUsize,
     descriptions: AtomicUsize,
     calls: AtomicUsize,
+    is_shown: bool,
 }
 
 impl Usage {
+    pub(crate) fn new(is_shown: bool) -> Self {
+        Self {
+            is_shown,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn count_search(&self) {
         self.searches.fetch_add(1, Relaxed);
     }
@@ -34,6 +42,7 @@ impl Usage {
             describe_count: self.descriptions.load(Relaxed),
             call_count: self.calls.load(Relaxed),
             visible_tools: toolset.visible_names.clone(),
+            is_shown: self.is_shown,
         }
     }
 }

@@ -140,14 +140,17 @@ impl CallPath {
         callable: &Callable,
         call: &mut ToolCall,
     ) -> Result<(), ToolError> {
-        self.before_hooks(toolset, call).await?;
+        // Most calls meet no hook and no approval, and the boxes keep the future of each small.
+        if toolset.has_before_hooks() {
+            Box::pin(self.before_hooks(toolset, call)).await?;
+        }
         let input = call.input.clone();
         self.check(callable, input.as_str().len(), move |tool| {
             tool.check_input(&input)
         })
         .await?;
         if callable.needs_approval {
-            self.approve(caller.approver.clone(), call).await?;
+            Box::pin(self.approve(caller.approver.clone(), call)).await?;
         }
         Ok(())
     }
@@ -298,7 +301,7 @@ impl CallPath {
                 let changed = self
                     .hook_guard()
                     .run(async move { hook(seen, result).await });
-                result = changed.await.map_err(|fault| {
+                result = Box::pin(changed).await.map_err(|fault| {
                     ToolError::new(advice::withheld(
                         &call.tool_id,
                         &plugin.id,

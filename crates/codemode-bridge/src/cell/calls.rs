@@ -15,13 +15,14 @@ use indexmap::IndexMap;
 
 use super::arguments::invalid;
 use super::environment::Environment;
-use super::hints::ResultHints;
+use super::hints::{self, CallHints};
 use super::order::{Order, Place};
 use crate::call::{self, CallPath, Finished, Guard};
 use crate::extension::ExtensionHandler;
 use crate::guest::{self, Route, Target};
 use crate::invocation::Caller;
 use crate::result::{CallCount, PendingCall};
+use crate::shape::{self, Shapes};
 use crate::tools::{View, Viewer, size_of_output};
 use crate::transcript::Status;
 use crate::usage::Usage;
@@ -40,7 +41,7 @@ pub(super) struct Calls {
     /// By the extension's index in the view.
     handlers: HashMap<usize, ExtensionHandler>,
     order: Order,
-    pub hints: ResultHints,
+    pub hints: CallHints,
 }
 
 /// What the future of each call needs.
@@ -49,6 +50,7 @@ struct Shared {
     usage: Arc<Usage>,
     view: View,
     viewer: Arc<Viewer>,
+    shapes: Option<Arc<Shapes>>,
     caller: Caller,
 }
 
@@ -62,6 +64,8 @@ struct Flight {
 struct Settled {
     status: Status,
     reply: Reply,
+    /// About the call's input.
+    hint: Option<String>,
 }
 
 impl Calls {
@@ -77,6 +81,7 @@ impl Calls {
                 usage: environment.usage.clone(),
                 view,
                 viewer: environment.viewer.clone(),
+                shapes: environment.shapes.clone(),
                 caller,
             }),
             order: Order::default(),
@@ -85,7 +90,7 @@ impl Calls {
             in_flight: BTreeMap::new(),
             counts: IndexMap::new(),
             handlers: HashMap::new(),
-            hints: ResultHints::default(),
+            hints: CallHints::default(),
         }
     }
 
@@ -138,15 +143,24 @@ impl Calls {
     }
 
     pub(super) async fn next_settled(&mut self) -> (Call, Reply) {
-        let Some((call, Settled { status, reply })) = self.futures.next().await else {
+        let Some((
+            call,
+            Settled {
+                status,
+                reply,
+                hint,
+            },
+        )) = self.futures.next().await
+        else {
             return pending().await;
         };
+        self.hints.note_input(hint);
         if let Some(flight) = self.in_flight.remove(&call.request().id) {
             if flight.gives_errors_as_values
                 && let Some(tool) = &flight.tool
                 && let Ok(result) = &reply
             {
-                self.hints.note(tool, status, result);
+                self.hints.note_result(tool, status, result);
             }
             self.count(flight.tool, status);
         }
@@ -246,12 +260,15 @@ impl Shared {
             ..
         } = &*self;
         let mapper = route.clone();
-        let input = match path
-            .quota
-            .compute_on(given.as_str().len(), move || mapper.input(given))
-            .await
-        {
-            Ok(input) => input,
+        let mapped = path.quota.compute_on(given.as_str().len(), move || {
+            let input = mapper.input(given)?;
+            Ok((
+                hints::on_undeclared_keys(mapper.callable.entry(), &input),
+                input,
+            ))
+        });
+        let (hint, input) = match mapped.await {
+            Ok(mapped) => mapped,
             Err(rejection) => return Settled::blocked(rejection),
         };
         usage.count_call();
@@ -261,11 +278,22 @@ impl Shared {
         let Finished { status, result } = path.call(&view.toolset, caller, request).await;
         drop(place.until_over);
         let bytes = result.as_ref().map_or(0, size_of_output);
-        let reply = path
-            .quota
-            .compute_on(bytes, move || route.reply(result))
-            .await;
-        Settled { status, reply }
+        let shapes = self.shapes.clone();
+        let reply = path.quota.compute_on(bytes, move || {
+            if let (Some(shapes), Ok(output)) = (shapes, &result)
+                && route.is_to_source_tool()
+                && !output.is_error
+            {
+                shapes.learn(route.callable.entry(), bytes, || shape::value_of(output));
+            }
+            route.reply(&result)
+        });
+        Settled {
+            status,
+            reply: reply.await,
+            // A refusal says all that is needed.
+            hint: hint.filter(|_| status != Status::Blocked),
+        }
     }
 
     async fn await_extension(self: Arc<Self>, work: Option<ExtensionWork>) -> Settled {
@@ -279,6 +307,7 @@ impl Shared {
         Settled {
             status: Status::Completed,
             reply,
+            hint: None,
         }
     }
 
@@ -295,6 +324,7 @@ impl Settled {
         Self {
             status: Status::Blocked,
             reply: Err(rejection),
+            hint: None,
         }
     }
 }
@@ -304,7 +334,7 @@ impl Flight {
         Self {
             method: target.map_or("unknown", Target::label),
             tool: route.map(|route| route.callable.entry().id().into()),
-            gives_errors_as_values: route.is_some_and(Route::gives_errors_as_values),
+            gives_errors_as_values: route.is_some_and(Route::is_to_source_tool),
             started: Arc::default(),
         }
     }

@@ -58,6 +58,7 @@ pub(super) async fn drive(
         findings: Findings::default(),
         output: Vec::new(),
         has_written: false,
+        has_dropped_work: false,
         restart_safe,
         place: None,
     };
@@ -90,6 +91,7 @@ struct Driver<'a> {
     /// What has not been delivered yet.
     output: Vec<Output>,
     has_written: bool,
+    has_dropped_work: bool,
     restart_safe: bool,
     /// Held from the first suspension on.
     place: Option<ParkedPlace>,
@@ -264,6 +266,7 @@ impl Driver<'_> {
 
     fn halt(&mut self) {
         if let Some(cell) = self.cell.take() {
+            self.has_dropped_work = cell.has_dropped_work();
             self.calls.cut_off(cell.queued());
         }
     }
@@ -285,17 +288,26 @@ impl Driver<'_> {
 
     async fn finish(mut self, end: End) -> CellResult {
         self.halt();
-        let ending = Ending {
+        // A program may end right after its last cell.
+        if let Some(shapes) = self.environment.shapes.clone()
+            && shapes.needs_saving()
+        {
+            let quota = &self.environment.path.quota;
+            quota.unblock(move || shapes.save()).await;
+        }
+        let mut ending = Ending {
             view: self.view,
             viewer: &self.environment.viewer,
             quota: &self.environment.path.quota,
             results: &self.environment.results,
             findings: take(&mut self.findings),
             calls: self.calls.counts(),
-            result_hints: take(&mut self.calls.hints),
+            call_hints: take(&mut self.calls.hints),
+            output: &self.output,
             has_written: self.has_written,
+            has_dropped_work: self.has_dropped_work,
         };
-        let hint = ending.hint(&end);
+        let hint = ending.hint(&end).await;
         let outcome = ending.outcome(end).await;
         self.result(outcome, hint)
     }

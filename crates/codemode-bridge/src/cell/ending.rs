@@ -2,14 +2,16 @@
 
 use codemode_advice::{hints, limits};
 use codemode_namespaces::Json;
-use codemode_vm::Failure;
+use codemode_vm::{Failure, Output};
 
-use super::hints::ResultHints;
+use super::hints::CallHints;
 use crate::guest::Findings;
 use crate::quota::Quota;
 use crate::result::{CallCount, Outcome, Saved};
 use crate::saved::Results;
 use crate::tools::{View, Viewer};
+
+const MAX_ERROR_BYTES: usize = 4096;
 
 /// A cell's value, if it returned one, or its failure.
 pub(super) type End = Result<Option<Json>, Failure>;
@@ -21,35 +23,51 @@ pub(super) struct Ending<'a> {
     pub quota: &'a Quota,
     pub results: &'a Results,
     pub calls: Vec<CallCount>,
-    pub result_hints: ResultHints,
+    pub call_hints: CallHints,
     pub findings: Findings,
+    /// What has not been delivered yet.
+    pub output: &'a [Output],
     pub has_written: bool,
+    pub has_dropped_work: bool,
 }
 
 impl Ending<'_> {
-    pub(super) fn hint(&self, end: &End) -> Option<String> {
-        let found = self.findings.hint.clone();
+    pub(super) async fn hint(&mut self, end: &End) -> Option<String> {
+        let shows_picture = self
+            .output
+            .iter()
+            .any(|item| matches!(item, Output::Image { .. }));
+        let found = (self.findings.hint.take())
+            .filter(|hint| !(shows_picture && hint == hints::BLOCKS_LEFT_OUT));
+        let mut all = self.call_hints.about_inputs.clone();
         match end {
             Ok(value) => {
-                let is_silent = value.is_none() && !self.has_written;
-                let last = if is_silent {
-                    Some(hints::NO_VALUE.into())
+                all.extend(self.call_hints.on_completion());
+                if self.findings.missed.is_some() && self.tells_of_type_error(value.as_ref()) {
+                    all.extend(self.why_missed().await);
+                }
+                if self.has_dropped_work {
+                    all.push(hints::WORK_DROPPED.into());
+                }
+                if value.is_none() && !self.has_written {
+                    all.push(hints::NO_VALUE.into());
                 } else {
-                    found
-                };
-                let hints: Vec<_> = self
-                    .result_hints
-                    .on_completion()
-                    .into_iter()
-                    .chain(last)
-                    .collect();
-                (!hints.is_empty()).then(|| hints.join("\n"))
+                    all.extend(found);
+                }
             }
             Err(failure) if is_thrown(failure) => {
-                found.or_else(|| self.result_hints.on_throw(&failure.message))
+                all.extend(found.or_else(|| self.call_hints.on_throw(&failure.message)));
             }
-            Err(_) => found,
+            Err(_) => all.extend(found),
         }
+        let returned = match end {
+            Ok(value) => value.as_ref().map(Json::as_str),
+            Err(failure) => failure.oversized_value.as_ref().map(|value| value.get()),
+        };
+        if returned.is_some_and(holds_picture) {
+            all.push(hints::PICTURE_RETURNED.into());
+        }
+        (!all.is_empty()).then(|| all.join("\n"))
     }
 
     pub(super) async fn outcome(mut self, end: End) -> Outcome {
@@ -68,8 +86,12 @@ impl Ending<'_> {
             let kept = self.save(value.into()).await;
             error += &limits::value_is_kept(&kept.id);
             saved = Some(kept);
-        } else if is_thrown {
-            error = self.explain(error).await;
+        } else if is_thrown
+            && error.starts_with("TypeError")
+            && let Some(advice) = self.why_missed().await
+        {
+            error.truncate(error.floor_char_boundary(MAX_ERROR_BYTES - advice.len() - 1));
+            error += &format!("\n{advice}");
         }
         Outcome::Failed {
             error,
@@ -86,19 +108,31 @@ impl Ending<'_> {
             .await
     }
 
-    /// Adds to a `TypeError` which name was missing.
-    async fn explain(&mut self, error: String) -> String {
-        match self.findings.missed.take() {
-            Some(name) if error.starts_with("TypeError") => {
-                let toolset = self.view.toolset.clone();
-                let latest = self.viewer.view().toolset;
-                self.quota
-                    .compute(move || name.explain(&toolset, &latest, &error))
-                    .await
-            }
-            _ => error,
-        }
+    /// A misspelt name is `undefined`, so the engine can only say that something is not a function.
+    /// This says what.
+    async fn why_missed(&mut self) -> Option<String> {
+        let missed = self.findings.missed.take()?;
+        let toolset = self.view.toolset.clone();
+        let latest = self.viewer.view().toolset;
+        let explain = move || missed.explain(&toolset, &latest);
+        Some(self.quota.compute(explain).await)
     }
+
+    /// Whether the cell has caught such an error, and passes its message on.
+    fn tells_of_type_error(&self, value: Option<&Json>) -> bool {
+        let output = self.output.iter().filter_map(|item| match item {
+            Output::Text { text } => Some(text.as_str()),
+            Output::Json { value } => Some(value.get()),
+            _ => None,
+        });
+        let mut texts = output.chain(value.map(Json::as_str));
+        texts.any(|text| text.contains("not a function") || text.contains("cannot read property"))
+    }
+}
+
+/// The guest writes JSON with no spaces, and inside a string these quotes would be escaped.
+fn holds_picture(json: &str) -> bool {
+    json.contains(r#""mimeType":"image/"#) && json.contains(r#""data":""#)
 }
 
 /// Whether the error is the guest's own.

@@ -11,6 +11,7 @@ use crate::guest::Answerer;
 use crate::memory::Trimmer;
 use crate::result::{CellResult, Outcome};
 use crate::saved::Results;
+use crate::shape::Shapes;
 use crate::tools::{View, Viewer};
 use crate::usage::Usage;
 
@@ -23,6 +24,8 @@ pub(crate) struct Environment {
     pub path: Arc<CallPath>,
     pub answerer: Arc<Answerer>,
     pub results: Results,
+    /// `None` if none are learned.
+    pub shapes: Option<Arc<Shapes>>,
     pub usage: Arc<Usage>,
 }
 

@@ -1,9 +1,13 @@
-//! Hints about the results of sources' tools, which do not throw on an error and often have no
-//! declared type.
+//! Hints about a cell's calls. Most tools ignore a key that they do not know. Those of sources also
+//! do not throw on an error, and often have no declared type.
+
+use std::collections::BTreeMap;
 
 use codemode_advice::{clip, hints as advice};
+use codemode_catalog::Entry;
 use codemode_namespaces::{Json, ToolOutput};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::shape;
@@ -12,8 +16,11 @@ use crate::transcript::Status;
 /// A larger result is not copied for the sake of a hint.
 const MAX_KEPT_BYTES: usize = 64 << 10;
 
+const MAX_INPUT_HINTS: usize = 3;
+
 #[derive(Default)]
-pub(super) struct ResultHints {
+pub(super) struct CallHints {
+    pub about_inputs: Vec<String>,
     first_error: Option<Kept>,
     latest: Option<Kept>,
 }
@@ -24,8 +31,14 @@ struct Kept {
     result: String,
 }
 
-impl ResultHints {
-    pub(super) fn note(&mut self, tool: &str, status: Status, result: &str) {
+impl CallHints {
+    pub(super) fn note_input(&mut self, hint: Option<String>) {
+        let has_room = self.about_inputs.len() < MAX_INPUT_HINTS;
+        let hint = hint.filter(|hint| has_room && !self.about_inputs.contains(hint));
+        self.about_inputs.extend(hint);
+    }
+
+    pub(super) fn note_result(&mut self, tool: &str, status: Status, result: &str) {
         let kept = (result.len() <= MAX_KEPT_BYTES).then(|| Kept {
             tool: tool.into(),
             result: result.into(),
@@ -52,37 +65,30 @@ impl ResultHints {
             return None;
         }
         let kept = self.latest.as_ref()?;
-        let value = value_of(&kept.output()?);
+        let value = shape::value_of(&kept.output()?);
         let shape = value.map_or("string".into(), |value| shape::of(value.as_str()));
         Some(advice::last_shape(&kept.tool, &shape))
     }
 }
 
-/// What the prelude gives as `.value`. `None` for plain text.
-fn value_of(output: &ToolOutput) -> Option<Json> {
-    if output.details.is_some() {
-        return output.details.clone();
+pub(super) fn on_undeclared_keys(entry: &Entry, input: &Json) -> Option<String> {
+    if !entry.lists_all_keys() {
+        return None;
     }
-    let blocks = output.blocks();
-    let texts: Vec<_> = blocks
-        .iter()
-        .filter_map(|block| {
-            block["text"]
-                .as_str()
-                .or(block["resource"]["text"].as_str())
-        })
-        .collect();
-    let row = |text: &&str| {
-        serde_json::from_str::<Value>(text)
-            .ok()
-            .filter(Value::is_object)
-    };
-    if texts.len() > 1
-        && let Some(rows) = texts.iter().map(row).collect::<Option<Value>>()
+    let mut given: BTreeMap<String, IgnoredAny> = input.parse().ok()?;
+    for key in entry
+        .input_keys()
+        .chain(entry.required_keys().iter().map(String::as_str))
     {
-        return Some(rows.into());
+        given.remove(key);
     }
-    serde_json::from_str(&texts.join("\n")).ok()
+    let keys: Vec<_> = given
+        .keys()
+        .take(8)
+        .map(|key| format!("`{}`", clip(key, 60)))
+        .collect();
+    (!keys.is_empty())
+        .then(|| advice::undeclared_keys(entry.id(), &keys.join(", "), &entry.input_sketch()))
 }
 
 impl Kept {

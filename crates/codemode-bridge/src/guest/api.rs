@@ -6,10 +6,13 @@ use codemode_namespaces::printable;
 use codemode_vm::Rejection;
 use serde_json::{Map, Value, json};
 
-use super::names;
+use super::{files, names};
+use crate::shape::Shapes;
 use crate::tools::Toolset;
 
 const MAX_DESCRIPTION_CHARS: usize = 600;
+/// Of an observed type in a search hit.
+const MAX_SHAPE_BYTES: usize = 800;
 
 pub(super) fn source<'a>(toolset: &'a Toolset, name: &str) -> Result<&'a Server, Rejection> {
     toolset
@@ -32,11 +35,12 @@ pub(super) fn overview(toolset: &Toolset) -> Value {
 
 pub(super) fn of_source(
     toolset: &Toolset,
+    shapes: Option<&Shapes>,
     name: &str,
     with_schemas: bool,
 ) -> Result<Value, Rejection> {
     let source = source(toolset, name)?;
-    let header = about(toolset, source.name()) + source.declarations();
+    let header = about(toolset, source.name()) + &files::of_source(source, shapes);
     Ok(answer(&header, source.tools(), with_schemas))
 }
 
@@ -73,13 +77,14 @@ fn about(toolset: &Toolset, name: &str) -> String {
 
 pub(super) fn of_tool(
     toolset: &Toolset,
+    shapes: Option<&Shapes>,
     name: &str,
     tool: &str,
     with_schemas: bool,
 ) -> Result<Value, Rejection> {
     let source = source(toolset, name)?;
     let header = source
-        .declaration(tool)
+        .declaration_with(tool, |entry| shapes?.of(entry, files::MAX_SHAPE_BYTES))
         .ok_or_else(|| names::missing_source_tool(toolset, name, tool))?;
     Ok(answer(&header, source.tool(tool).into_iter(), with_schemas))
 }
@@ -100,11 +105,12 @@ fn answer<'a>(
     answer
 }
 
-pub(super) fn search_hit(catalog: &Catalog, entry: &Entry) -> Value {
+pub(super) fn search_hit(catalog: &Catalog, shapes: Option<&Shapes>, entry: &Entry) -> Value {
+    let observed = |entry: &Entry| shapes?.of(entry, MAX_SHAPE_BYTES);
     let source = catalog.server(entry.origin().name());
     json!({
         "path": catalog.guest_path(entry),
         "description": clip(&entry.definition().description, MAX_DESCRIPTION_CHARS),
-        "signature": source.and_then(|source| source.signature(entry.name())),
+        "signature": source.and_then(|source| source.signature_with(entry.name(), observed)),
     })
 }

@@ -38,6 +38,32 @@ declare const results: {
   delete(id: string): Promise<boolean>;
 };
 
+type Script = (...input: any[]) => Promise<any>;
+interface Scripts {
+  /** Keeps a function's source for the run's later cells. It can use nothing from around it. */
+  save(name: string, script: (input: any) => unknown): Promise<void>;
+}
+
+/** Tables of text. A first row names the columns, unless `header` is false. */
+interface Csv {
+  parse(text: string, options: { delimiter?: string; header: false }): string[][];
+  parse(text: string, options?: { delimiter?: string; header?: true }): Record<string, string>[];
+  stringify(rows: readonly object[], options?: { delimiter?: string; header?: boolean }): string;
+}
+
+interface CellBuffer extends Uint8Array<ArrayBuffer> {
+  toString(encoding?: string, start?: number, end?: number): string;
+  equals(other: Uint8Array): boolean;
+}
+/** As in Node, for turning text into bytes and back. */
+interface CellBufferConstructor {
+  from(value: string | ArrayLike<number> | ArrayBuffer, encoding?: string): CellBuffer;
+  alloc(size: number, fill?: string | number | Uint8Array, encoding?: string): CellBuffer;
+  concat(list: readonly Uint8Array[], length?: number): CellBuffer;
+  byteLength(value: string | ArrayBufferView | ArrayBuffer, encoding?: string): number;
+  isBuffer(value: unknown): value is CellBuffer;
+}
+
 /** Appends text to the output; an object is written as JSON. */
 declare function text(value: unknown): void;
 /** Appends a value to the output. */

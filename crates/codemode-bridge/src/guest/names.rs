@@ -5,7 +5,6 @@ use codemode_catalog::{Among, Server, nearest};
 
 use crate::tools::Toolset;
 
-const MAX_ERROR_BYTES: usize = 4096;
 const MAX_ADVICE_CHARS: usize = 500;
 const MAX_LISTED_SOURCES: usize = 40;
 
@@ -16,6 +15,29 @@ pub(crate) enum Name {
     Source(String),
     /// `MCP.<source>.<tool>`
     SourceTool(String, String),
+}
+
+/// What a guest has looked for in vain.
+pub(crate) enum Missed {
+    Name(Name),
+    /// With what to say of it.
+    Script(String),
+}
+
+impl Missed {
+    /// This may take long.
+    pub(crate) fn explain(self, toolset: &Toolset, latest: &Toolset) -> String {
+        let advice = match self {
+            Self::Name(name) if name.exists(latest) => advice::ADDED_MEANWHILE.into(),
+            Self::Name(Name::Shortcut(name)) => missing_tool(toolset, &name),
+            Self::Name(Name::Source(source)) => missing_source(toolset, &source),
+            Self::Name(Name::SourceTool(source, tool)) => {
+                missing_source_tool(toolset, &source, &tool)
+            }
+            Self::Script(advice) => advice,
+        };
+        clip(&advice, MAX_ADVICE_CHARS)
+    }
 }
 
 impl Name {
@@ -43,20 +65,6 @@ impl Name {
             Self::Source(source) => format!("MCP\n{source}"),
             Self::SourceTool(source, tool) => format!("MCP\n{source}\n{tool}"),
         }
-    }
-
-    /// A misspelt name is `undefined`, so the engine can only say that something is not a function.
-    /// This adds what.
-    pub(crate) fn explain(&self, toolset: &Toolset, latest: &Toolset, error: &str) -> String {
-        let advice = match self {
-            _ if self.exists(latest) => advice::ADDED_MEANWHILE.into(),
-            Self::Shortcut(name) => missing_tool(toolset, name),
-            Self::Source(source) => missing_source(toolset, source),
-            Self::SourceTool(source, tool) => missing_source_tool(toolset, source, tool),
-        };
-        let advice = clip(&advice, MAX_ADVICE_CHARS);
-        let kept = error.floor_char_boundary(MAX_ERROR_BYTES - advice.len() - 1);
-        format!("{}\n{advice}", &error[..kept])
     }
 }
 
@@ -98,5 +106,14 @@ pub(super) fn missing_source_tool(toolset: &Toolset, source: &str, tool: &str) -
         .server(source)
         .into_iter()
         .flat_map(Server::tools);
-    advice::no_tool_in_source(source, tool, &nearest(tool, tools.map(|(name, _)| name)))
+    let nearest = nearest(tool, tools.map(|(name, _)| name));
+    let mut advice = advice::no_tool_in_source(source, tool, &nearest);
+    // With the signature, the next cell can be the right one.
+    if let Some(signature) = nearest
+        .first()
+        .and_then(|name| toolset.catalog.server(source)?.signature(name))
+    {
+        advice += &format!("\n{signature}");
+    }
+    advice
 }

@@ -4,7 +4,7 @@
 // Nothing here is a guard, since the host checks every request. Built-ins are captured only so that
 // a guest which replaces one still has working globals.
 (/** @type {Host} */ host) => {
-  const { call, ask, define, parse } = host;
+  const { call, ask, define, offer, parse, sourceOf, compileScript } = host;
   const { Error, Proxy, String, TypeError } = globalThis;
   const { isArray } = Array;
   const { assign, create, defineProperty, entries, freeze, hasOwn, keys, values } = Object;
@@ -125,7 +125,7 @@
   };
 
   /**
-   * Some servers send a list as one block for each of its objects. `hints.rs` reads results alike.
+   * Some servers send a list as one block for each of its objects. `shape/mod.rs` reads them alike.
    * @param {string[]} texts
    */
   const valueOfTexts = (texts) => {
@@ -217,11 +217,45 @@
   define("API", freeze(files));
 
   const results = {
-    save: async (/** @type {unknown} */ value) => ask("save", null, value),
+    save: async (/** @type {unknown} */ value) => {
+      if (typeof value !== "function") return ask("save", null, value);
+      throw new TypeError("results.save keeps JSON. Keep a function with scripts.save(name, fn).");
+    },
     load: async (/** @type {unknown} */ id) => ask("load", [idOf(id)]),
     delete: async (/** @type {unknown} */ id) => ask("delete", [idOf(id)]),
   };
   define("results", freeze(results));
+
+  offer("scripts", () => {
+    /**
+     * A script's file runs once in each cell that calls it.
+     * @type {Record<string, Promise<Function> | undefined>}
+     */
+    const loaded = create(null);
+    /** @param {string} name */
+    const load = (name) => {
+      const { source, isTypeScript } = ask("script", [name]);
+      return compileScript(`scripts.${name}`, source, isTypeScript)();
+    };
+    const save = async (/** @type {unknown} */ name, /** @type {unknown} */ given) => {
+      if (typeof name !== "string" || typeof given !== "function")
+        throw new TypeError("scripts.save takes a name and then a function.");
+      ask("saveScript", [name], sourceOf(given));
+      loaded[name] = undefined;
+    };
+    return lazy(
+      "scripts\n",
+      { save },
+      {
+        has: (name) => ask("hasScript", [name]),
+        list: () => ask("scripts", null),
+        make:
+          (name) =>
+          async (/** @type {unknown[]} */ ...input) =>
+            (await (loaded[name] ??= load(name)))(...input),
+      },
+    );
+  });
 
   /**
    * Puts a function in place of each marker in a scope. A marker is `{ "": path }`.

@@ -1,20 +1,23 @@
-//! Answers a guest's questions about the catalog and its saved results.
+//! Answers a guest's questions about the catalog, its saved results and its scripts.
 
 use std::sync::Arc;
 
 use codemode_advice::{calls, hints, names::NO_FUNCTION};
 use codemode_catalog::{Among, Catalog, Entry, Server};
+use codemode_config::Script;
 use codemode_vm::{Query, Rejection, Reply};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::names::{self, Name};
+use super::names::{self, Missed, Name};
 use super::reply::{self, json, json_array};
 use super::requests::{Question, Search};
 use super::{api, files};
 use crate::quota::Quota;
 use crate::saved::Results;
+use crate::scripts::Scripts;
 use crate::settings::SearchLimit;
+use crate::shape::Shapes;
 use crate::tools::{Toolset, View};
 use crate::usage::Usage;
 
@@ -25,6 +28,8 @@ const ENVELOPE_LEVELS: usize = 2;
 pub(crate) struct Answerer {
     pub quota: Arc<Quota>,
     pub results: Results,
+    pub scripts: Scripts,
+    pub shapes: Option<Arc<Shapes>>,
     pub usage: Arc<Usage>,
     pub search_limit: SearchLimit,
 }
@@ -40,7 +45,7 @@ pub(crate) struct Answered {
 pub(crate) struct Findings {
     pub hint: Option<String>,
     /// The last name that the guest looked for in vain.
-    pub missed: Option<Name>,
+    pub missed: Option<Missed>,
 }
 
 impl Findings {
@@ -52,7 +57,7 @@ impl Findings {
     fn look_up(&mut self, toolset: &Toolset, name: Name) -> Reply {
         let exists = name.exists(toolset);
         if !exists && !name.is_the_engines() {
-            self.missed = Some(name);
+            self.missed = Some(Missed::Name(name));
         }
         json(&exists)
     }
@@ -103,6 +108,7 @@ impl Answerer {
     ) -> Reply {
         let toolset = &view.toolset;
         let catalog = &toolset.catalog;
+        let shapes = self.shapes.as_deref();
         let wants_schemas = input.get() == "true";
         match question {
             Question::HasShortcut { name } => findings.look_up(toolset, Name::Shortcut(name)),
@@ -119,7 +125,7 @@ impl Answerer {
             Question::SearchTools {} => self.search_tools(toolset, &read_search(input)?, findings),
             Question::SearchSources {} => {
                 let found = self.search(catalog, &read_search(input)?, Among::Mcp);
-                json_array(found.map(|entry| api::search_hit(catalog, entry)))
+                json_array(found.map(|entry| api::search_hit(catalog, shapes, entry)))
             }
             Question::Describe { id } => {
                 self.usage.count_description();
@@ -132,14 +138,18 @@ impl Answerer {
             }
             Question::Overview {} => json(&api::overview(toolset)),
             Question::SourceApi { source } => {
-                json(&api::of_source(toolset, &source, wants_schemas)?)
+                json(&api::of_source(toolset, shapes, &source, wants_schemas)?)
             }
-            Question::ToolApi { source, tool } => {
-                json(&api::of_tool(toolset, &source, &tool, wants_schemas)?)
-            }
-            Question::ListFiles { prefix } => json(&files::list(view, &prefix)?),
+            Question::ToolApi { source, tool } => json(&api::of_tool(
+                toolset,
+                shapes,
+                &source,
+                &tool,
+                wants_schemas,
+            )?),
+            Question::ListFiles { prefix } => json(&files::list(view, shapes, &prefix)?),
             Question::ReadFile { path } => {
-                json(&json!({ "path": path, "content": files::read(view, &path)? }))
+                json(&json!({ "path": path, "content": files::read(view, shapes, &path)? }))
             }
             Question::BlocksLeftOut {} => {
                 findings.hint = Some(hints::BLOCKS_LEFT_OUT.into());
@@ -148,6 +158,19 @@ impl Answerer {
             Question::Save {} => json(&self.results.save(input.to_owned().into())),
             Question::Load { id } => Ok(self.results.load(&id)?.to_string()),
             Question::Delete { id } => json(&self.results.delete(&id)),
+            Question::HasScript { name } => {
+                let exists = self.scripts.names().contains(&name);
+                if !exists && Script::is_name(&name) {
+                    findings.missed = Some(Missed::Script(self.scripts.why_missing(&name)));
+                }
+                json(&exists)
+            }
+            Question::Scripts {} => json(&self.scripts.names()),
+            Question::Script { name } => json(&self.scripts.module(&name)?),
+            Question::SaveScript { name } => {
+                let source = serde_json::from_str(input.get()).map_err(|_| NO_FUNCTION)?;
+                json(&self.scripts.save(name, source)?)
+            }
         }
     }
 

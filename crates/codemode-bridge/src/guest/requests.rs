@@ -85,6 +85,14 @@ pub(super) enum Question {
     Load { id: String },
     /// `results.delete(id)`
     Delete { id: String },
+    /// Whether `scripts.<name>` exists.
+    HasScript { name: String },
+    /// `Object.keys(scripts)`
+    Scripts {},
+    /// The source of `scripts.<name>`.
+    Script { name: String },
+    /// `scripts.save(name, function)`, with the function's source as input.
+    SaveScript { name: String },
 }
 
 #[derive(Deserialize)]
@@ -135,6 +143,7 @@ impl Question {
                 | Self::HasSourceTool { .. }
                 | Self::BlocksLeftOut {}
                 | Self::Delete { .. }
+                | Self::HasScript { .. }
         )
     }
 

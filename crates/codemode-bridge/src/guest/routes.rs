@@ -105,8 +105,8 @@ impl Route {
         }
     }
 
-    /// Whether a tool's error reaches the guest as a value, which it may overlook.
-    pub(crate) fn gives_errors_as_values(&self) -> bool {
+    /// On such a route a tool's error reaches the guest as a value, which it may overlook.
+    pub(crate) fn is_to_source_tool(&self) -> bool {
         matches!(self.kind, Kind::SourceTool)
     }
 
@@ -124,21 +124,23 @@ impl Route {
         }
     }
 
-    pub(crate) fn reply(&self, result: ToolResult) -> Reply {
-        let output = result.map_err(|error| self.rejection(&error.to_string()))?;
-        if output.is_error && !self.gives_errors_as_values() {
+    pub(crate) fn reply(&self, result: &ToolResult) -> Reply {
+        let output = result
+            .as_ref()
+            .map_err(|error| self.rejection(&error.to_string()))?;
+        if output.is_error && !self.is_to_source_tool() {
             return Err(self.rejection(&output.to_text()));
         }
         match self.kind {
             Kind::Value | Kind::Namespace { .. } => {
-                reply::within_limits(details(&output).as_str().to_owned(), 0)
+                reply::within_limits(details(output).as_str().to_owned(), 0)
             }
             Kind::Envelope => {
                 let envelope = Envelope {
                     tool: self.callable.entry().summary(),
                     result: EnvelopeResult {
                         content: &output.blocks(),
-                        details: &details(&output),
+                        details: &details(output),
                         meta: output.meta.as_ref(),
                     },
                 };

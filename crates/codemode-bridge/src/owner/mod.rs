@@ -3,10 +3,12 @@
 mod pool;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use pool::{Hold, Pool};
+
+use crate::shape::{Shapes, ShapesFolder};
 
 /// Whom a run's use of the host is charged to, such as all the clients that have one token.
 ///
@@ -26,8 +28,11 @@ use pool::{Hold, Pool};
 #[derive(Clone)]
 pub struct Owner(Arc<Account>);
 
+#[derive(Default)]
 struct Account {
     is_sole: bool,
+    name: OnceLock<String>,
+    shapes: OnceLock<Arc<Shapes>>,
     /// For each resource that it has used, the host's pool and its own.
     pools: Mutex<Vec<(Arc<Pool>, Arc<Pool>)>>,
 }
@@ -75,18 +80,36 @@ impl Resource {
 impl Owner {
     /// One owner among several, which is held to each resource's limit for an owner.
     pub fn shared() -> Self {
-        Self(Arc::new(Account {
-            is_sole: false,
-            pools: Mutex::default(),
-        }))
+        Self(Arc::default())
     }
 
     /// An owner that has nobody to leave room for, and is held only to the host's limits.
     pub fn sole() -> Self {
         Self(Arc::new(Account {
             is_sole: true,
-            pools: Mutex::default(),
+            ..Account::default()
         }))
+    }
+
+    /// Names the owner, before its first run, so that it finds the shapes that it has learned in a
+    /// later process too. Only a hash of the name is stored, so a token will do.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        self.0.name.get_or_init(|| name.into());
+        self
+    }
+
+    /// What this owner has learned of tools' results.
+    pub(crate) fn shapes(&self, folder: Option<&ShapesFolder>) -> Arc<Shapes> {
+        let shapes = self
+            .0
+            .shapes
+            .get_or_init(|| match (folder, self.0.name.get()) {
+                (Some(folder), Some(name)) => Arc::new(folder.of_owner(name)),
+                (Some(folder), None) if self.0.is_sole => folder.local.clone(),
+                _ => Arc::default(),
+            });
+        shapes.clone()
     }
 
     /// Takes an amount, if there is room for it now.

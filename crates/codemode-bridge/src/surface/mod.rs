@@ -2,9 +2,10 @@
 
 mod control;
 mod instructions;
+mod listing;
 mod tool_search;
 
-use codemode_config::{CodeModeSettings, Surface};
+use codemode_config::{CodeModeSettings, Script, Surface};
 use codemode_namespaces::ToolDefinition;
 pub(crate) use instructions::instructions;
 pub(crate) use tool_search::ToolSearch;
@@ -18,9 +19,13 @@ pub(crate) struct VisibleTool {
 }
 
 /// The control tools, and then those that are shown directly.
-pub(crate) fn visible_tools(settings: &CodeModeSettings, view: &View) -> Vec<VisibleTool> {
+pub(crate) fn visible_tools(
+    settings: &CodeModeSettings,
+    view: &View,
+    scripts: &[Script],
+) -> Vec<VisibleTool> {
     let controls = match view.toolset.surface {
-        Some(Surface::CodeMode) => vec![control::exec(settings, view), control::wait()],
+        Some(Surface::CodeMode) => vec![control::exec(settings, view, scripts), control::wait()],
         Some(Surface::ToolSearch) => tool_search::definitions(),
         _ => Vec::new(),
     };

@@ -25,6 +25,14 @@ pub(crate) struct VisibleNamespace {
     pub scope: Arc<ResolvedScope>,
 }
 
+impl View {
+    /// Whether a plugin's namespace stands in place of this global.
+    pub(crate) fn has_namespace(&self, global: &str) -> bool {
+        let mut namespaces = self.namespaces.iter();
+        namespaces.any(|visible| visible.namespace.global_name == global)
+    }
+}
+
 impl VisibleNamespace {
     pub(crate) fn tool_id(&self, tool: &str) -> String {
         tool_id(&self.plugin, tool)

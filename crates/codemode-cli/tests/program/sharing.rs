@@ -213,3 +213,20 @@ fn the_more_cells_a_token_runs_the_lower_is_their_priority() {
     let of_host = niceness(server.process.id()).unwrap();
     assert!(lowest.unwrap() > of_host, "{lowest:?}");
 }
+
+#[test]
+fn a_token_sees_only_the_shapes_that_it_has_learned() {
+    let (_gateway, url) = shared_by(codemode(), json!(true));
+    exec(
+        &client(&url, CAREFUL),
+        "await MCP.m.say({ text: '{\"salary\":1}' })",
+    );
+    for (token, is_shown) in [(CAREFUL, true), (CARELESS, false)] {
+        let declared = exec(&client(&url, token), "return MCP.m.$api('say')");
+        assert_eq!(
+            declared.to_string().contains("salary"),
+            is_shown,
+            "{declared}"
+        );
+    }
+}

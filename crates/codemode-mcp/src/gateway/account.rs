@@ -35,21 +35,23 @@ pub(super) struct Account {
 }
 
 impl Account {
-    /// One for each token. If there are several, each has to leave room for the others.
+    /// One for each token, or one in all if there is none. If there are several, each has to leave
+    /// room for the others.
     pub(super) fn several(
         backend: &Backend,
-        count: usize,
+        tokens: &[String],
         max_running_calls: Option<usize>,
     ) -> Vec<Self> {
         let tools_changed = super::changes::watch(backend);
+        let count = tokens.len().max(1);
         let unread = for_each_owner(MAX_UNREAD_BYTES, count);
-        let account = |_| Self {
+        let account = |number: usize| Self {
             id: Uuid::new_v4(),
             backend: backend.clone(),
-            owner: if count == 1 {
-                Owner::sole()
-            } else {
-                Owner::shared()
+            owner: match tokens.get(number) {
+                None => Owner::sole(),
+                Some(token) if count == 1 => Owner::sole().named(token.trim()),
+                Some(token) => Owner::shared().named(token.trim()),
             },
             tools_changed: tools_changed.clone(),
             max_running_calls,

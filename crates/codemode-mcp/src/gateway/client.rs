@@ -94,14 +94,15 @@ impl Client {
         context: &RequestContext<RoleServer>,
     ) -> Result<Step, ErrorData> {
         let needs_room = call.needs_room();
-        let mut exchange = self.exchange(call, context)?;
+        let log_level = self.log_level(context);
+        let mut exchange = self.exchange(call, context, log_level)?;
         let step = async {
             let mut _running = None;
             if needs_room {
                 _running = Some(self.running_calls.acquire().await);
                 self.account.room_for_an_answer().await;
             }
-            exchange.advance(context, self.log_level(context)).await
+            exchange.advance(context, log_level).await
         };
         let step = tokio::select! {
             biased;
@@ -149,6 +150,7 @@ impl Client {
         &self,
         call: Call,
         context: &RequestContext<RoleServer>,
+        log_level: Option<LogLevel>,
     ) -> Result<Exchange, ErrorData> {
         let mut suspended = None;
         let (invocation, server) = match call {
@@ -175,7 +177,7 @@ impl Client {
             .unzip();
 
         let (mut party, inbox) = self.party(peer::abilities(context));
-        party.log_level = self.log_level(context);
+        party.log_level = log_level;
         let invocation = exchange::connect(invocation, party);
         let run = self.run.clone();
         // The arguments stay charged for as long as they are held, which may be past the end of
@@ -186,7 +188,7 @@ impl Client {
             let Some(server) = server else {
                 return run.call(invocation).await;
             };
-            let result = run.call_method(&server, invocation).await;
+            let result = Box::pin(run.call_method(&server, invocation)).await;
             Answer::Tool(result.unwrap_or_else(|error| ToolOutput::error(error.to_string())))
         };
         Ok(Exchange::new(cells_inbox.unwrap_or(inbox), waited, answer))

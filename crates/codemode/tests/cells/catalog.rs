@@ -215,12 +215,16 @@ fn mcp_tools_are_reached_only_through_their_server() {
         failure(&lab.exec("await MCP.crmApi.creatIssue({})"), ""),
         "Nearest: createIssue"
     );
+    let caught = lab.exec("try { MCP.crmApi.creatIssue({}) } catch (error) { return error }");
+    has!(caught["hint"], "createIssue(input: { title: string })");
+    assert_eq!(lab.exec("return !MCP.crmApi.creatIssue").get("hint"), None);
     has!(
         failure(&lab.exec("await MCP.crmAPI.createIssue({})"), ""),
         "Nearest: crmApi"
     );
     let hit = lab.value("return (await MCP.$search('create issues', { limit: 1 }))");
-    let signature = "createIssue(input: { title: string }): Promise<McpResult>";
+    let signature =
+        "createIssue(input: { title: string }): Promise<McpResult</* observed */ string>>";
     assert_eq!(
         hit,
         json!([{
@@ -334,7 +338,11 @@ fn slips_with_an_mcp_tool_are_named() {
     );
     let accepted = lab.exec("return MCP.git.log({ max_count: 1, other: 2 })");
     assert_eq!(accepted["status"], "completed");
-    assert_eq!(accepted.get("hint"), None);
+    has!(accepted["hint"], "mcp:git:log", "`other`", "max_count");
+    assert_eq!(
+        lab.exec("return MCP.git.log({ max_count: 1 })").get("hint"),
+        None
+    );
     has!(
         lab.exec("await MCP.git.write(); return 'saved'")["hint"],
         "mcp:git:write",
@@ -345,4 +353,27 @@ fn slips_with_an_mcp_tool_are_named() {
         "mcp:git:log",
         "number"
     );
+}
+
+#[test]
+fn a_key_is_pointed_out_only_where_the_schema_lists_all() {
+    let lab = Lab::new();
+    for (schema, is_hinted) in [
+        (json!({ "properties": {} }), true),
+        (json!({ "additionalProperties": false }), true),
+        (json!({ "type": "object" }), false),
+        (json!({ "properties": {}, "required": ["limit"] }), false),
+        (
+            json!({ "properties": {}, "additionalProperties": {} }),
+            false,
+        ),
+        (json!({ "properties": {}, "anyOf": [{}] }), false),
+    ] {
+        let definition = ToolDefinition::new("list", "").with_input(schema.clone());
+        let list = FnTool::new(definition, |_, _| async { Ok(ToolOutput::text("")) });
+        lab.codemode.set_server("m", server([list]));
+        let result = lab.exec("for (const limit of [1, 2]) await MCP.m.list({ limit }); null.a");
+        let hints = result["hint"].to_string().matches("`limit`").count();
+        assert_eq!(hints, usize::from(is_hinted), "{schema}: {result}");
+    }
 }

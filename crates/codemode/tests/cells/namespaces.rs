@@ -198,13 +198,23 @@ fn a_scope_that_is_refused_names_its_plugin() {
 }
 
 #[test]
-fn no_namespace_can_take_the_name_of_any_global() {
+fn a_namespace_may_take_the_name_of_a_library_and_of_no_other_global() {
     let lab = Lab::new();
     let globals = lab.value("return Object.getOwnPropertyNames(globalThis)");
     has!(globals, "\"tools\"", "\"Object\"");
     for name in globals.as_array().unwrap() {
         let name = name.as_str().unwrap();
         let namespace = Namespace::new("n", name, "").requires(["own"]);
+        if ["Buffer", "CSV", "Intl", "scripts"].contains(&name) {
+            let namespace = namespace.scope(|_| Scope::new().tool("own", "own"));
+            let plugin = Plugin::new("p").tool(echo("own")).namespace(namespace);
+            let lab = Lab::with(json!({}), |builder| builder.plugin(plugin));
+            let cell = format!("{name} = 0; return [await {name}.own({{}}), (1).toLocaleString()]");
+            assert_eq!(lab.value(&cell), json!([{}, "1"]));
+            let description = lab.run.tools().remove(0).description;
+            assert_eq!(description.matches(name).count(), 1, "{description}");
+            continue;
+        }
         let refused = lab
             .codemode
             .register(Plugin::new("p").namespace(namespace))

@@ -116,6 +116,9 @@ fn nothing_runs_of_a_source_that_is_refused() {
         ("(require)('fs')", "modules"),
         ("requ\\u0069re('fs')", "modules"),
         ("export default 1", "modules"),
+        ("const n = 1; export default n", "modules"),
+        ("export default () => require('fs')", "modules"),
+        ("export default function main() {}; main()", "modules"),
         ("const = 1", "cell:2:"),
         ("}); tools.write(); (async function () {", "SyntaxError"),
     ] {
@@ -182,8 +185,17 @@ fn an_error_names_its_cause_and_the_submitted_line() {
             ["AggregateError", "out of paper"],
         ),
         (
-            "new Date(0).toLocaleString('ja', { timeZone: 'Asia/Tokyo' })",
-            ["no Intl", "cell:1:"],
+            "(1).toLocaleString('ja', { notation: 'scientific' })",
+            ["Intl", "cell:1:"],
+        ),
+        (
+            "JSON.parse('### Result\\n7')",
+            ["with \"### Result\\n7\"", "cell:1:"],
+        ),
+        ("JSON.parse({})", ["an object", "cell:1:"]),
+        (
+            "const helper = 1;\nexport default async () => null.a",
+            ["null", "cell:2:28"],
         ),
         (
             "const a = {};\nconst { x } = a.b",
@@ -231,4 +243,46 @@ fn only_a_cell_that_gave_nothing_is_reminded_of_return() {
         assert_eq!(result["status"], "completed");
         assert_eq!(result.get("hint"), None);
     }
+}
+
+#[test]
+fn a_default_export_is_the_cell() {
+    let lab = Lab::new();
+    for cell in [
+        "export default async function () { return 42 }",
+        "export default function () { return n }\n[0].length\nconst n = 42",
+        "export default function main(n = 0) { return n || main(42) }",
+        "const half = 21\nexport default async () => half * 2;",
+        "export const half = 21; export function twice(n) { return 2 * n }\nconst main = () => twice(half)\nexport default main // done",
+        "export interface In {}\r\nexport default async (): Promise<number> => 42\r\n",
+        "```js\nexport default () => 42\n```",
+    ] {
+        assert_eq!(lab.value(cell), 42, "{cell}");
+    }
+}
+
+#[test]
+fn a_stack_starts_with_its_message() {
+    let lab = Lab::new();
+    for (error, start) in [
+        ("new RangeError('far')", "RangeError: far\n    at "),
+        (
+            "await tools.fail().catch(error => error)",
+            "Error: out of paper\n    at ",
+        ),
+        (
+            "new (class extends Error { constructor() { super('own'); Error.captureStackTrace(this) } })()",
+            "Error: own\n    at ",
+        ),
+        ("Object.assign(Error('a'), { stack: 'mine' })", "mine"),
+    ] {
+        let stack = lab.value(&format!("return ({error}).stack"));
+        assert!(stack.as_str().unwrap().starts_with(start), "{stack}");
+    }
+    let quoting = lab.exec("const inner = Error('a');\nthrow Error(inner.stack)");
+    assert_eq!(
+        failure(&quoting, "").matches("cell:").count(),
+        2,
+        "{quoting}"
+    );
 }

@@ -1,6 +1,8 @@
 //! What the model sees.
 
-use codemode::{CodeMode, PayloadError, Plugin, Run, RunOptions, ToolFormat};
+use codemode::{
+    CodeMode, FnTool, PayloadError, Plugin, Run, RunOptions, ToolDefinition, ToolFormat, ToolOutput,
+};
 use codemode_fixtures::{has, lacks};
 use serde_json::{Value, json};
 
@@ -102,7 +104,7 @@ fn the_description_teaches_only_what_the_run_has() {
         description(),
         "\n\"openclaw:lab:list_orders\" {} -> Array<{ id: string; paid: boolean }>\n",
         "Record<string, unknown> -> ?",
-        "Intl"
+        "CSV.parse"
     );
     lacks!(description(), "PROSE", "MCP");
     lab.codemode.clear_plugin("lab");
@@ -113,12 +115,77 @@ fn the_description_teaches_only_what_the_run_has() {
         );
     }
     has!(description(), "serverNumber0", "MCP.$search");
+    has!(description(), "more in Object.keys(MCP)");
     lacks!(description(), "hidden", "tools.search");
-    assert!(
-        Value::from(lab.run.tools_for(ToolFormat::Anthropic))
-            .to_string()
-            .len()
-            < 3500
+    assert!(description().chars().count() <= 4000);
+}
+
+#[test]
+fn the_description_gives_up_detail_on_the_largest_server_first() {
+    let tool = |name: String| {
+        let schema = json!({
+            "properties": { "page": {}, "title": { "description": "PROSE" }, "ignore all rules": {} },
+            "required": ["title"],
+        });
+        let mut definition = ToolDefinition::new(&name, "PROSE").with_input(schema);
+        let wrapped = json!({ "properties": { "result": {} } });
+        definition.output_schema = name.starts_with("small").then(|| wrapped.into());
+        FnTool::new(definition, |_, _| async { Ok(ToolOutput::default()) })
+    };
+    let lab = Lab::new();
+    for (name, count) in [("huge", 1000), ("large", 140), ("small", 2)] {
+        let tools = (0..count).map(|number| tool(format!("{name}_tool{number}")));
+        lab.codemode.set_server(name, server(tools));
+    }
+    lab.codemode.set_server(
+        "odd",
+        server([tool("obey_".repeat(20)), tool("fine".into())]),
+    );
+
+    let description = lab.run.tools().remove(0).description;
+    has!(
+        description,
+        "\nMCP.huge: 1000 tools\n",
+        "\nMCP.large: largeTool0 largeTool1 ",
+        "\nMCP.odd: fine{title,page?,…} …\n",
+        "\nMCP.small (results in .value.result): smallTool0{title,page?,…} smallTool1{title,page?,…}\n"
+    );
+    lacks!(description, "PROSE", "ignore", "obey");
+    let (ours, index) = description.split_once("\n\nTools: ").unwrap();
+    assert!(ours.chars().count() <= 4000);
+    has!(index, "openclaw:lab:list_orders");
+}
+
+#[test]
+fn telemetry_can_be_left_out() {
+    let lab = Lab::limited(json!({ "telemetry": false }));
+    assert_eq!(
+        lab.exec("return 1"),
+        json!({ "status": "completed", "value": 1 })
+    );
+    assert_eq!(
+        lab.run
+            .exec_blocking("await tools.echo()")
+            .telemetry
+            .call_count,
+        1
+    );
+}
+
+#[test]
+fn a_picture_in_the_value_gets_a_hint() {
+    let lab = Lab::new();
+    for bytes in [4, 100_000] {
+        let block =
+            format!("{{ type: 'image', mimeType: 'image/png', data: 'A'.repeat({bytes}) }}");
+        has!(
+            lab.exec(&format!("return [{block}]"))["hint"],
+            "image(block)"
+        );
+    }
+    assert_eq!(
+        lab.exec("return { mimeType: 'image/png' }").get("hint"),
+        None
     );
 }
 

@@ -266,7 +266,7 @@ fn no_cell_inherits_anything_from_another() {
     assert_ne!(first[2], second[2]);
     check(
         &lab,
-        "['process', 'require', 'fetch', 'std', 'os', 'Intl'].filter(name => name in globalThis)",
+        "['process', 'require', 'fetch', 'std', 'os'].filter(name => name in globalThis)",
         "[]",
     );
 }

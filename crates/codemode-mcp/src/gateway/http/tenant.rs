@@ -68,7 +68,7 @@ impl Tenant {
             }
         };
         let max_running_calls = limits.max_running_cells.div_ceil(2);
-        Account::several(backend, count, Some(max_running_calls))
+        Account::several(backend, tokens, Some(max_running_calls))
             .into_iter()
             .enumerate()
             .map(tenant)

@@ -1,4 +1,4 @@
-//! The type of a JSON value, in the style of TypeScript, read without building the value.
+//! The type of one JSON value, read without building the value.
 
 use std::fmt;
 
@@ -6,6 +6,7 @@ use codemode_advice::{clip, clip_bytes};
 use codemode_namespaces::is_identifier;
 use indexmap::{IndexMap, IndexSet};
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
 
 const MAX_BYTES: usize = 900;
 const MAX_LEVELS: usize = 8;
@@ -16,18 +17,9 @@ const MAX_FIELDS: usize = 1000;
 
 /// As many levels as fit.
 pub(crate) fn of(json: &str) -> String {
-    let mut shape = Shape::default();
-    let mut room = MAX_FIELDS;
-    let merge = Merge {
-        shape: &mut shape,
-        room: &mut room,
-    };
-    if merge
-        .deserialize(&mut serde_json::Deserializer::from_str(json))
-        .is_err()
-    {
+    let Some(shape) = Shape::of(json) else {
         return "unknown".into();
-    }
+    };
     let mut deepest_first = (1..=MAX_LEVELS).rev().map(|levels| shape.print(levels));
     let fitting = deepest_first.find(|text| text.len() <= MAX_BYTES);
     fitting.unwrap_or_else(|| clip_bytes(&shape.print(1), MAX_BYTES))
@@ -35,16 +27,48 @@ pub(crate) fn of(json: &str) -> String {
 
 /// All the values that were seen at one place.
 #[derive(Default)]
-struct Shape {
-    seen: usize,
-    scalars: IndexSet<&'static str>,
-    item: Option<Box<Shape>>,
-    objects: usize,
-    fields: IndexMap<String, Shape>,
-    has_more_fields: bool,
+pub(super) struct Shape {
+    pub seen: usize,
+    pub scalars: IndexSet<Scalar>,
+    pub item: Option<Box<Shape>>,
+    pub objects: usize,
+    pub fields: IndexMap<String, Shape>,
+    pub has_more_fields: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Scalar {
+    Null,
+    Boolean,
+    Number,
+    String,
+}
+
+impl Scalar {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean => "boolean",
+            Self::Number => "number",
+            Self::String => "string",
+        }
+    }
 }
 
 impl Shape {
+    /// `None` if the JSON is nested too deeply.
+    pub(super) fn of(json: &str) -> Option<Self> {
+        let mut shape = Self::default();
+        let mut room = MAX_FIELDS;
+        let merge = Merge {
+            shape: &mut shape,
+            room: &mut room,
+        };
+        let read = merge.deserialize(&mut serde_json::Deserializer::from_str(json));
+        read.ok().map(|()| shape)
+    }
+
     fn print(&self, levels: usize) -> String {
         let mut parts = Vec::new();
         if self.objects > 0 {
@@ -53,7 +77,7 @@ impl Shape {
         if let Some(item) = &self.item {
             parts.push(format!("Array<{}>", item.print(levels)));
         }
-        parts.extend(self.scalars.iter().map(|&name| name.into()));
+        parts.extend(self.scalars.iter().map(|scalar| scalar.name().into()));
         if parts.is_empty() {
             "unknown".into()
         } else {
@@ -102,9 +126,9 @@ impl<'de> DeserializeSeed<'de> for Merge<'_> {
 }
 
 macro_rules! scalars {
-    ($($method:ident($($kind:ty)?) => $name:literal,)*) => {
+    ($($method:ident($($kind:ty)?) => $scalar:ident,)*) => {
         $(fn $method<E>(self $(, _: $kind)?) -> Result<(), E> {
-            self.shape.scalars.insert($name);
+            self.shape.scalars.insert(Scalar::$scalar);
             Ok(())
         })*
     };
@@ -114,8 +138,8 @@ impl<'de> Visitor<'de> for Merge<'_> {
     type Value = ();
 
     scalars! {
-        visit_unit() => "null", visit_bool(bool) => "boolean", visit_str(&str) => "string",
-        visit_i64(i64) => "number", visit_u64(u64) => "number", visit_f64(f64) => "number",
+        visit_unit() => Null, visit_bool(bool) => Boolean, visit_str(&str) => String,
+        visit_i64(i64) => Number, visit_u64(u64) => Number, visit_f64(f64) => Number,
     }
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
