@@ -107,6 +107,10 @@ impl Host {
                 .with_context(|| format!("cannot write the trace {}", path.display()))?;
             builder = builder.transcript(file);
         }
+        // A user with no home folder still has the shapes of this process.
+        if let Ok(folder) = codemode::config::state_dir() {
+            builder = builder.shapes_folder(folder.join("shapes"));
+        }
         let codemode = builder.config(config).build()?;
         Ok(Self {
             servers: Servers::start_for(&codemode, front.audience(workspace.as_ref())),

@@ -61,6 +61,10 @@ pub struct CodeModeSettings {
     pub max_saved_bytes: u64,
     /// Run cells on a system that has no system call filter.
     pub allow_unconfined: bool,
+    /// Add the run's counts to each result.
+    pub telemetry: bool,
+    /// Learn the types of servers' results, and show them where a tool declares none.
+    pub learn_shapes: bool,
 }
 
 impl Default for CodeModeSettings {
@@ -85,6 +89,8 @@ impl Default for CodeModeSettings {
             max_running_cells: 32,
             max_saved_bytes: 512 << 20,
             allow_unconfined: false,
+            telemetry: true,
+            learn_shapes: true,
         }
     }
 }

@@ -15,8 +15,8 @@ use crate::server_list::{Found, ServerList};
 use crate::tools::{Layers, ToolsBlock};
 use crate::variables::Variables;
 use crate::{
-    AgentSettings, Agents, ConfigError, PluginSettings, ProviderSettings, Secrets, Server, Surface,
-    ToolSettings, UnsetVariable, foreign, section, server_entry,
+    AgentSettings, Agents, ConfigError, PluginSettings, ProviderSettings, Script, Secrets, Server,
+    Surface, ToolSettings, UnsetVariable, foreign, scripts, section, server_entry,
 };
 
 /// Validated settings. The default has code mode off, no policy and no servers.
@@ -41,6 +41,7 @@ pub struct Config {
     servers: Vec<Server>,
     overlooked_server: Option<String>,
     workspace: Option<PathBuf>,
+    scripts: Vec<Script>,
     variables: Variables,
     warnings: Vec<String>,
 }
@@ -131,10 +132,11 @@ impl Config {
             Variables::for_file(file, project)
         });
         let current_folder = std::env::current_dir().unwrap_or_default();
+        let folder = file.and_then(Path::parent).unwrap_or(&current_folder);
         let list = ServerList {
             document: &document,
             dialect,
-            folder: file.and_then(Path::parent).unwrap_or(&current_folder),
+            folder,
             project: project.unwrap_or(&current_folder),
         };
         let Found {
@@ -146,8 +148,17 @@ impl Config {
         let workspace = variables
             .expand_optional(workspace.as_deref())
             .map_err(|unset| ConfigError::invalid("workspace", unset.to_string()))?;
+        let scripts = match variables.expand_optional(document["scripts"].as_str()) {
+            Ok(Some(named)) => scripts::read_folder(&folder.join(named), &mut warnings),
+            Ok(None) => Vec::new(),
+            Err(unset) => {
+                warnings.push(format!("scripts: {unset}"));
+                Vec::new()
+            }
+        };
         Ok(Self {
             file: None,
+            scripts,
             overlooked_server: overlooked,
             tools: global.settings,
             agent_tools,
@@ -197,6 +208,11 @@ impl Config {
     /// The folder for the workspace tools.
     pub fn workspace(&self) -> Option<&Path> {
         self.workspace.as_deref()
+    }
+
+    /// The files of the folder that `scripts` names, as they were when the config was read.
+    pub fn scripts(&self) -> &[Script] {
+        &self.scripts
     }
 
     /// The block `gateway`, with variables expanded. It is checked only here, since other programs
@@ -334,6 +350,8 @@ struct File {
     mcp_servers: Option<IndexMap<String, server_entry::Entry>>,
     /// The folder for the workspace tools.
     workspace: Option<String>,
+    /// A folder of `.js` and `.ts` files, each of which a cell can call as `scripts.<name>`.
+    scripts: Option<String>,
     gateway: Option<GatewaySettings>,
     models: Option<Models>,
     agents: Option<AgentsBlock>,
