@@ -250,6 +250,10 @@ impl Move {
             }
         }
         let mut settings = json!({ "mcpServers": servers });
+        // A config that is there already keeps what its user has made of this.
+        if present["mcpServers"].is_null() && present["tools"]["codeMode"].is_null() {
+            settings["tools"]["codeMode"] = json!({ "enabled": true, "telemetry": false });
+        }
         for (key, globs) in [("deny", self.denied()), ("requireApproval", self.gated())] {
             if !globs.is_empty() {
                 let earlier = items(&present["tools"][key]).cloned();
