@@ -12,6 +12,10 @@ const TIME_PER_ROW: Duration = Duration::from_millis(700);
 const LOAD_TIME: Duration = Duration::from_secs(3);
 const ONE_CALL: &str = "return (await MCP.m.echo({ n: 1 })).value.n";
 
+const SORT_NAMES: &str = "
+    const names = Array.from({ length: 10000 }, (_, i) => 'Zoë Ådahl ' + (i * 7919 % 10007).toString(36));
+    return names.sort((a, b) => a.localeCompare(b)).length";
+
 fn config(flags: &[&str]) -> Value {
     let limits =
         json!({ "maxSuspendedRuns": 1000, "memoryLimitBytes": 256 << 20, "timeoutMs": 60_000 });
@@ -88,6 +92,7 @@ fn latency(program: &Path) {
             16,
         ),
         ("yield and wait", "await yield_control(); return 1", 1),
+        ("10,000 names sorted by localeCompare", SORT_NAMES, 10_000),
     ] {
         println!("| {name} | {:.2} |", cell(&mut gateway, code, want));
     }

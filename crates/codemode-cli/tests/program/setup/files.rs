@@ -168,6 +168,27 @@ fn a_second_run_moves_only_what_is_new_and_keeps_the_users_edits() {
 }
 
 #[test]
+fn a_new_config_leaves_telemetry_out_until_its_user_says_otherwise() {
+    let home = Home::new();
+    home.0.write(CODEX, &codex_server("db", ""));
+    home.setup(&[]);
+    let config = home.config_path(CODEX, "/mcp_servers/codemode");
+    let written = fs::read_to_string(&config).unwrap();
+    has!(written, r#""telemetry": false"#);
+
+    let edited = written.replace(r#""telemetry": false"#, r#""telemetry": true"#);
+    fs::write(&config, edited).unwrap();
+    home.0
+        .write(CODEX, &(home.0.read(CODEX) + &codex_server("wiki", "")));
+    home.setup(&[]);
+    has!(
+        fs::read_to_string(&config).unwrap(),
+        r#""telemetry": true"#,
+        "wiki"
+    );
+}
+
+#[test]
 fn each_scope_has_its_own_gateway() {
     let home = Home::new();
     let mut state = listing(&["everywhere", "twice"]);
