@@ -15,7 +15,7 @@ use crate::encode::Encoder;
 use crate::heap::Heap;
 use crate::natives::Natives;
 use crate::outside::{Outside, outside, set_outside};
-use crate::races::Races;
+use crate::races::{Races, TimedWork};
 use crate::rejections::Rejections;
 use crate::{json, library, port};
 
@@ -179,15 +179,14 @@ impl Engine {
         if value.is_undefined() {
             let last = outside().monotonic_time() + linger;
             let is_due = || self.natives.pending.borrow().timers.has_one_due(last);
-            self.run_while(&outcome, || {
-                is_unsettled() || (is_due() && self.natives.has_timed_work(&self.ctx))
-            })?;
+            let is_awaited = || self.natives.timed_work(&self.ctx) == TimedWork::Awaited;
+            self.run_while(&outcome, || is_unsettled() || (is_due() && is_awaited()))?;
         }
         let json = self.natives.encode_output(&self.ctx, value)?;
         // Reading the value ran its getters, which may have made calls of their own.
         self.run_while(&outcome, is_unsettled)?;
         self.rejections.throw_first(&self.ctx)?;
-        if self.natives.has_timed_work(&self.ctx) {
+        if self.natives.timed_work(&self.ctx) != TimedWork::None {
             port::post(&ToHost::DropsWork, &[]);
         }
         Ok(json)

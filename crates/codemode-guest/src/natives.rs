@@ -16,7 +16,7 @@ use rquickjs::{Ctx, Exception, Function, Object, Promise, Result, Value};
 use crate::decode::decode;
 use crate::encode::{EncodeError, Encoder, well_formed};
 use crate::pending::{Pending, PendingCall};
-use crate::races::Races;
+use crate::races::{Races, TimedWork};
 use crate::{captures, compile, library, port};
 
 /// Bytes of a method and of each name in a target. With the count below, an escaped head stays
@@ -60,7 +60,7 @@ impl<'js> Natives<'js> {
             "call" => |ctx, method, target, Opt(input)| self.call(ctx, method, target, input),
             "ask" => |ctx, method, target, Opt(input)| self.ask(&ctx, method, target, input),
             "pause" => |ctx| self.pause(&ctx),
-            "setTimer" => |callback, delay_ms| self.set_timer(callback, delay_ms),
+            "setTimer" => |ctx, callback, delay_ms| self.set_timer(&ctx, callback, delay_ms),
             "clearTimer" => |id| self.clear_timer(id),
             "parse" => |ctx, text| decode(&ctx, well_formed(text)?.as_bytes()),
             "stringify" => |ctx, value| self.stringify(&ctx, value),
@@ -187,15 +187,14 @@ impl<'js> Natives<'js> {
         Ok(promise)
     }
 
-    fn set_timer(&self, callback: Function<'js>, delay_ms: f64) -> u32 {
+    fn set_timer(&self, ctx: &Ctx<'js>, callback: Function<'js>, delay_ms: f64) -> u32 {
         let id = self.pending.borrow_mut().timers.set(callback, delay_ms);
-        self.races.note_timer(id);
+        self.races.note_timer(ctx, id);
         id
     }
 
-    /// Whether timers are set that something waits for.
-    pub(crate) fn has_timed_work(&self, ctx: &Ctx<'js>) -> bool {
-        self.races.leave_work(ctx, &self.pending.borrow().timers)
+    pub(crate) fn timed_work(&self, ctx: &Ctx<'js>) -> TimedWork {
+        self.races.timed_work(ctx, &self.pending.borrow().timers)
     }
 
     fn source_of(&self, ctx: &Ctx<'js>, function: Function<'js>) -> Result<String> {

@@ -9,7 +9,7 @@ use std::hash::{BuildHasherDefault, DefaultHasher};
 
 use rquickjs::function::{Rest, This};
 use rquickjs::promise::{PromiseHookType, PromiseState};
-use rquickjs::{Ctx, Function, Object, Persistent, Result, Runtime, Value};
+use rquickjs::{Ctx, Exception, Function, Object, Persistent, Result, Runtime, Value};
 
 use crate::pending::Timers;
 
@@ -24,16 +24,48 @@ pub(crate) struct Races {
     count: Cell<u64>,
     /// The promises that were given to a race.
     entrants: RefCell<Vec<Kept>>,
-    is_entering: Cell<bool>,
+    under_way: Cell<Option<Method>>,
+}
+
+/// What the timers that are set stand for.
+#[derive(PartialEq)]
+pub(crate) enum TimedWork {
+    None,
+    /// An async function that has lost a race would go on.
+    OfLosers,
+    Awaited,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    Race,
+    Catch,
 }
 
 struct Made {
     number: u64,
     promise: Kept,
-    /// The promise whose `then` made it.
-    parent: Option<Kept>,
-    /// The timer that was set just after it was made, and so most likely settles it.
-    timer: Option<u32>,
+    origin: Origin,
+}
+
+enum Origin {
+    /// The `then` of this promise.
+    Then(Kept),
+    /// The `catch` of this promise.
+    Catch(Kept),
+    AsyncFunction,
+    /// An executor that set this timer.
+    Timer(u32),
+    Other,
+}
+
+impl Made {
+    fn parent(&self) -> Option<&Kept> {
+        match &self.origin {
+            Origin::Then(parent) | Origin::Catch(parent) => Some(parent),
+            _ => None,
+        }
+    }
 }
 
 impl Races {
@@ -51,55 +83,65 @@ impl Races {
             }
         })));
         let constructor: Object<'static> = ctx.globals().get("Promise")?;
-        for name in ["race", "any"] {
-            let engines: Function<'static> = constructor.get(name)?;
-            let race = move |this: This<Value<'static>>, given: Rest<Value<'static>>| {
-                let was_entering = self.is_entering.replace(true);
-                let race: Result<Value<'static>> = engines.call((this, given));
-                self.is_entering.set(was_entering);
-                race
-            };
-            constructor.set(name, Function::new(ctx.clone(), race)?.with_name(name)?)?;
-        }
-        Ok(())
+        self.wrap(&constructor, "race", Method::Race)?;
+        self.wrap(&constructor, "any", Method::Race)?;
+        self.wrap(&constructor.get("prototype")?, "catch", Method::Catch)
+    }
+
+    fn wrap(&'static self, owner: &Object<'static>, name: &str, method: Method) -> Result<()> {
+        let engines: Function<'static> = owner.get(name)?;
+        let watched = move |this: This<Value<'static>>, given: Rest<Value<'static>>| {
+            let outer = self.under_way.replace(Some(method));
+            let promise: Result<Value<'static>> = engines.call((this, given));
+            self.under_way.set(outer);
+            promise
+        };
+        let watched = Function::new(owner.ctx().clone(), watched)?;
+        owner.set(name, watched.with_name(name)?)
     }
 
     fn note_promise<'js>(&self, ctx: &Ctx<'js>, promise: Value<'js>, parent: Value<'js>) {
         let parent = parent.is_promise().then(|| Persistent::save(ctx, parent));
-        if self.is_entering.get()
-            && let Some(entrant) = parent
-        {
-            keep(&mut self.entrants.borrow_mut(), entrant, |it| {
-                is_pending(ctx, it)
-            });
-            return;
-        }
+        let origin = match (parent, self.under_way.get()) {
+            (Some(entrant), Some(Method::Race)) => {
+                let entrants = &mut self.entrants.borrow_mut();
+                return keep(entrants, entrant, |it| is_pending(ctx, it));
+            }
+            (Some(parent), Some(Method::Catch)) => Origin::Catch(parent),
+            (Some(parent), None) => Origin::Then(parent),
+            // Any other promise is made by a native function, which has no script.
+            (None, _) if ctx.script_or_module_name(0).is_some() => Origin::AsyncFunction,
+            (None, _) => Origin::Other,
+        };
         self.count.set(self.count.get() + 1);
         let made = Made {
             number: self.count.get(),
             promise: Persistent::save(ctx, promise),
-            parent,
-            timer: None,
+            origin,
         };
         keep(&mut self.promises.borrow_mut(), made, |it| {
             is_pending(ctx, &it.promise)
         });
     }
 
-    pub(crate) fn note_timer(&self, id: u32) {
-        if let Some(last) = self.promises.borrow_mut().last_mut()
+    pub(crate) fn note_timer(&self, ctx: &Ctx<'_>, id: u32) {
+        if self.count.get() > 0
+            && is_in_executor(ctx)
+            && let Some(last) = self.promises.borrow_mut().last_mut()
             && last.number == self.count.get()
-            && last.parent.is_none()
+            && matches!(last.origin, Origin::Other)
         {
-            last.timer.get_or_insert(id);
+            last.origin = Origin::Timer(id);
         }
     }
 
-    /// Whether anything but the losers of races waits for these timers.
-    pub(crate) fn leave_work(&self, ctx: &Ctx<'_>, timers: &Timers<'_>) -> bool {
+    pub(crate) fn timed_work(&self, ctx: &Ctx<'_>, timers: &Timers<'_>) -> TimedWork {
+        if timers.count() == 0 {
+            return TimedWork::None;
+        }
         let entrants = self.entrants.borrow();
-        if timers.count() == 0 || entrants.is_empty() {
-            return timers.count() > 0;
+        if entrants.is_empty() {
+            return TimedWork::Awaited;
         }
         let mut promises = self.promises.borrow_mut();
         promises.retain(|made| is_pending(ctx, &made.promise));
@@ -107,22 +149,37 @@ impl Races {
         let mut lost: Set<&Kept> = entrants.iter().collect();
         for made in promises.iter().rev() {
             if lost.contains(&made.promise) {
-                lost.extend(&made.parent);
+                lost.extend(made.parent());
             }
         }
+        let mut work = TimedWork::None;
         let mut lost_timers = 0;
         // An async function that lost has made the promises that come next, up to that of its timer.
         let mut next_of_loser = None;
         for made in promises.iter() {
-            if !lost.contains(&made.promise) && next_of_loser != Some(made.number) {
-                return true;
+            let is_loser = lost.contains(&made.promise) || next_of_loser == Some(made.number);
+            match &made.origin {
+                Origin::Catch(parent) if lost.contains(parent) => {}
+                _ if !is_loser => return TimedWork::Awaited,
+                Origin::AsyncFunction => {
+                    work = TimedWork::OfLosers;
+                    next_of_loser = Some(made.number + 1);
+                }
+                Origin::Timer(id) => lost_timers += u32::from(timers.is_set(*id)),
+                _ => {}
             }
-            next_of_loser =
-                (made.timer.is_none() && made.parent.is_none()).then_some(made.number + 1);
-            lost_timers += u32::from(made.timer.is_some_and(|id| timers.is_set(id)));
         }
-        lost_timers < timers.count()
+        if lost_timers < timers.count() {
+            return TimedWork::Awaited;
+        }
+        work
     }
+}
+
+fn is_in_executor(ctx: &Ctx<'_>) -> bool {
+    let here = Exception::from_message(ctx.clone(), "").ok();
+    let stack = here.and_then(|error| error.stack());
+    stack.is_some_and(|stack| stack.contains("at Promise (native)"))
 }
 
 /// Adds to a list, and lets go of what is not needed any more, since a promise holds its value.

@@ -18,6 +18,8 @@ fn a_cell_that_returns_nothing_waits_for_its_work() {
         "async function main() { await tools.echo(); await sleep(5); await tools.echo(); text('done') } main()",
         "[1].forEach(async () => { await sleep(5); await sleep(5); text('done') })",
         "setTimeout(() => text('done'), 5)",
+        "const stop = new Promise(() => {}); setTimeout(() => text('done'), 50); await Promise.race([stop, 1])",
+        "const stop = new Promise(() => {}); (async () => { await sleep(50); text('done') })(); await Promise.race([stop, 1])",
         "setTimeout(() => text('done'), 50); await Promise.race([tools.echo(), sleep(4000)])",
         "const pause = sleep(50); pause.then(() => text('done')); await Promise.any([pause, 1])",
         "async function main() { const pause = sleep(50); await Promise.race([pause, 1]); await pause; text('done') } main()",
@@ -39,7 +41,7 @@ fn a_timer_that_only_lost_a_race_is_dropped_in_silence() {
         format!("Promise.race([tools.echo(), {late}])"),
         format!("Promise.any([{late}, tools.echo()])"),
         format!("Promise.race([tools.echo(), {late}.then(() => 1).then(() => null.a)])"),
-        format!("Promise.race([tools.echo(), (async () => {{ await {late}; null.a }})()])"),
+        format!("(t => (t.catch(() => {{}}), Promise.race([tools.echo(), t])))({late})"),
         format!("Promise.all([1, 2].map(() => Promise.race([tools.echo(), {late}])))"),
     ] {
         for end in ["", "return 1"] {
@@ -55,6 +57,7 @@ fn work_that_is_dropped_is_named() {
     for code in [
         "sleep(4000).then(() => text('late')); return 1",
         "sleep(60000).then(() => text('late'))",
+        "async function main() { await sleep(4000); text('late') } await Promise.race([main(), 1])",
     ] {
         let result = run(code);
         assert_eq!(result["status"], "completed");
