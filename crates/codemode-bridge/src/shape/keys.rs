@@ -1,7 +1,5 @@
 //! Tells the keys that a tool's author wrote from those that are data. In doubt, a key is data.
 
-use super::sample::Shape;
-
 const MAX_NAME_BYTES: usize = 40;
 /// From so many keys on, objects that are all alike are taken for the entries of a map.
 const MANY_OBJECTS: usize = 3;
@@ -15,7 +13,9 @@ pub(super) fn is_name(key: &str) -> bool {
         && key.starts_with(|first: char| !first.is_ascii_digit())
         && count(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(byte)) == key.len();
     let (lower, upper) = (count(u8::is_ascii_lowercase), count(u8::is_ascii_uppercase));
-    let is_scrambled = key.len() >= 12 && lower > 0 && upper * 3 > key.len();
+    let vowels = count(|byte| b"aeiouy".contains(&byte.to_ascii_lowercase()));
+    let is_scrambled =
+        key.len() >= 12 && lower > 0 && (upper * 3 > key.len() || vowels * 7 < lower + upper);
 
     let mut numbers = key.split(|letter: char| !letter.is_ascii_digit());
     let is_numbered = match numbers.find(|number| !number.is_empty()) {
@@ -31,25 +31,17 @@ pub(super) fn is_name(key: &str) -> bool {
     is_identifier && !is_scrambled && !is_numbered
 }
 
-/// Whether all keys of these objects are data, even those that look like names.
-pub(super) fn is_map(shape: &Shape) -> bool {
-    let Some((_, first)) = shape.fields.first() else {
-        return false;
+/// Whether these names are data too, in an object whose values are all alike. `data` is the number
+/// of its other keys.
+pub(super) fn are_data(names: &[&str], data: usize, has_objects: bool) -> bool {
+    let is_numbered = |name: &&str| name.ends_with(|last: char| last.is_ascii_digit());
+    let many = if has_objects {
+        MANY_OBJECTS
+    } else {
+        MANY_VALUES
     };
-    let keys = || shape.fields.keys();
-    let data = keys().filter(|key| !is_name(key)).count();
-    if data * 2 >= shape.fields.len() {
-        return true;
-    }
-    let are_alike = shape.fields.values().all(|value| is_alike(first, value));
-    let are_numbered = keys().all(|key| key.ends_with(|last: char| last.is_ascii_digit()));
-    let is_nested = !first.fields.is_empty();
-    let many = if is_nested { MANY_OBJECTS } else { MANY_VALUES };
-    are_alike && (are_numbered || (is_nested && data > 0) || shape.fields.len() >= many)
-}
-
-fn is_alike(one: &Shape, other: &Shape) -> bool {
-    one.scalars == other.scalars
-        && one.item.is_some() == other.item.is_some()
-        && one.fields.keys().eq(other.fields.keys())
+    data >= names.len()
+        || (has_objects && data > 0)
+        || names.len() >= many
+        || (names.len() > 1 && names.iter().all(is_numbered))
 }

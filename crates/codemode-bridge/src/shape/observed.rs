@@ -49,18 +49,20 @@ impl Observed {
         let Some(levels) = levels.checked_sub(1) else {
             return Self::default();
         };
-        let is_map = keys::is_map(&shape);
         let mut object = Object::default();
+        let mut data_keys = 0;
         for (key, value) in shape.fields {
             let optional = value.seen < shape.objects;
             let r#type = Self::without_data(value, levels);
-            if is_map || !keys::is_name(&key) {
-                object.others.get_or_insert_default().merge(r#type);
-            } else {
+            if keys::is_name(&key) {
                 object.fields.insert(key, Field { optional, r#type });
+            } else {
+                data_keys += 1;
+                object.others.get_or_insert_default().merge(r#type);
             }
         }
-        if shape.has_more_fields && !is_map {
+        object.drop_names_that_are_data(data_keys);
+        if shape.has_more_fields && !object.is_map() {
             object.others = Some(Self::default());
         }
         Self {
@@ -91,6 +93,18 @@ impl Observed {
             (object @ None, other) => *object = other,
             (Some(_), None) => {}
         }
+    }
+
+    /// Whether both could be entries of one map.
+    fn is_like(&self, other: &Self) -> bool {
+        let is_shared = |scalar: &Scalar| *scalar == Scalar::Null;
+        let objects_are_alike = match (&self.object, &other.object) {
+            (Some(ours), Some(theirs)) => ours.is_like(theirs),
+            (ours, theirs) => ours.is_some() == theirs.is_some(),
+        };
+        objects_are_alike
+            && self.item.is_some() == other.item.is_some()
+            && (self.scalars.symmetric_difference(&other.scalars)).all(is_shared)
     }
 
     /// Keeps the places that are nearest to the top.
@@ -148,8 +162,7 @@ impl Object {
     }
 
     fn merge(&mut self, other: Self) {
-        // What was a map once has data for keys, whatever they look like now.
-        let is_map = self.is_map() || other.is_map();
+        let was_map = self.is_map() || other.is_map();
         for (name, field) in &mut self.fields {
             field.optional |= !other.fields.contains_key(name);
         }
@@ -164,7 +177,26 @@ impl Object {
         if let Some(others) = other.others {
             self.others.get_or_insert_default().merge(others);
         }
-        if is_map {
+        // A map's later keys are data too, whatever they look like.
+        self.drop_names_that_are_data(if was_map { usize::MAX } else { 0 });
+    }
+
+    /// Whether they have most of their fields in common.
+    fn is_like(&self, other: &Self) -> bool {
+        let is_common = |name: &&String| other.fields.contains_key(*name);
+        let common = self.fields.keys().filter(is_common).count();
+        let (ours, theirs) = (self.fields.len(), other.fields.len());
+        common == ours.min(theirs).max(1) || common * 3 >= (ours + theirs - common) * 2
+    }
+
+    fn drop_names_that_are_data(&mut self, data_keys: usize) {
+        let types = self.fields.values().map(|field| &field.r#type);
+        let mut types = types.chain(&self.others);
+        let Some(first) = types.next() else { return };
+        let names: Vec<_> = self.fields.keys().map(String::as_str).collect();
+        if types.all(|other| first.is_like(other))
+            && keys::are_data(&names, data_keys, first.object.is_some())
+        {
             for field in std::mem::take(&mut self.fields).into_values() {
                 self.others.get_or_insert_default().merge(field.r#type);
             }

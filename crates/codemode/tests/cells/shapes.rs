@@ -119,6 +119,7 @@ fn a_key_that_is_data_becomes_an_index_signature() {
         "user_17",
         "a1b2c3",
         "recXyZAbQrTuVw",
+        "recXkqPbnWzatfgLm",
         "src/main.rs",
         "a whole sentence",
         "*/ declare",
@@ -135,6 +136,23 @@ fn a_key_that_is_data_becomes_an_index_signature() {
         (
             vec![json!({ "ann": member, "bo": member, "cy": member })],
             "{ [key: string]: { role: string } }",
+        ),
+        (
+            vec![json!({ "ann": member, "bo": { "role": "", "age": 1 }, "cy": member })],
+            "{ [key: string]: { role: string; age?: number } }",
+        ),
+        (
+            ["ann", "bo", "cy"].map(|key| json!({ key: member })).into(),
+            "{ [key: string]: { role: string } }",
+        ),
+        (vec![json!({ "sha256": "" })], "{ sha256: string }"),
+        (
+            vec![json!({ "@odata.context": "", "value": [1] })],
+            "{ value: Array<number>; [key: string]: any }",
+        ),
+        (
+            vec![json!({ "rows": [1] }), json!({ "error-code": 1 })],
+            "{ rows?: Array<number>; [key: string]: any }",
         ),
         (
             vec![json!({ "a b": 1 }), json!({ "plain": 2 })],
