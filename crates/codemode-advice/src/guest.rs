@@ -63,3 +63,10 @@ pub const PARSED_ALREADY: &str = "; it was given an object and no text, so use t
 pub fn in_script(script: &str) -> String {
     format!(" (in {script})")
 }
+
+pub fn open_quote_in_csv(row: usize) -> String {
+    format!(
+        "A quote in row {row} of the CSV is never closed. If its fields are not quoted, use \
+         `split` on the text."
+    )
+}

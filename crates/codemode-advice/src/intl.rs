@@ -3,7 +3,8 @@
 use crate::clip;
 
 pub const TOO_MANY_OPTIONS: &str = "The locales and options are over 16 KiB as JSON.";
-pub const LIST_TOO_LONG: &str = "The list is over 16 MiB. Format less at once.";
+pub const LIST_TOO_LONG: &str =
+    "The list is over 16 MiB or, for formatToParts, 10,000 items. Format less at once.";
 pub const INVALID_TIME: &str = "Invalid time value";
 pub const NOT_FINITE: &str = "The value must be a finite number.";
 pub const NO_CURRENCY: &str = "style: \"currency\" needs a code too, such as currency: \"USD\".";

@@ -21,6 +21,7 @@ use crate::encode::well_formed;
 use crate::outside::outside;
 
 const KEPT_FORMATTERS: usize = 32;
+const MAX_ITEMS_IN_PARTS: usize = 10_000;
 
 type JsString<'js> = rquickjs::String<'js>;
 
@@ -188,7 +189,7 @@ fn format_list<'js>(
     for item in items {
         let text = well_formed(item)?;
         bytes += text.len() + size_of::<String>();
-        if bytes > MAX_VALUE_BYTES {
+        if bytes > MAX_VALUE_BYTES || (in_parts && texts.len() == MAX_ITEMS_IN_PARTS) {
             return Err(Exception::throw_range(&ctx, advice::LIST_TOO_LONG));
         }
         texts.push(text);

@@ -14,6 +14,7 @@ mod captures;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod checks;
 mod compile;
+mod csv;
 mod decode;
 mod encode;
 mod engine;

@@ -1,12 +1,11 @@
 //! The JavaScript that we ship. Most of it is compiled only when a cell first uses it.
 
 use rquickjs::context::EvalOptions;
-use rquickjs::{Ctx, Exception, Function, Object, Result, TypedArray, Value};
+use rquickjs::{Ctx, Function, Object, Result, TypedArray, Value};
 use sha2::Digest;
 
-use crate::encode::well_formed;
 use crate::port::entropy;
-use crate::web;
+use crate::{csv, web};
 
 /// Evaluates a script that is one function.
 pub(crate) fn function<'js>(ctx: &Ctx<'js>, script: &str) -> Result<Function<'js>> {
@@ -20,7 +19,7 @@ pub(crate) fn load<'js>(ctx: Ctx<'js>, name: String) -> Result<Value<'js>> {
     let (script, natives) = match name.as_str() {
         "buffer" => (include_str!("js/buffer.js"), web::natives(&ctx)?),
         "clone" => (include_str!("js/clone.js"), Object::new(ctx.clone())?),
-        "csv" => (include_str!("js/csv.js"), csv_natives(&ctx)?),
+        "csv" => (include_str!("js/csv.js"), csv::natives(&ctx)?),
         "text" => (include_str!("js/text.js"), web::natives(&ctx)?),
         "url" => (include_str!("js/url.js"), web::natives(&ctx)?),
         "crypto" => (include_str!("js/crypto.js"), crypto_natives(&ctx)?),
@@ -29,36 +28,6 @@ pub(crate) fn load<'js>(ctx: Ctx<'js>, name: String) -> Result<Value<'js>> {
         _ => return Ok(Value::new_undefined(ctx)),
     };
     function(&ctx, script)?.call((natives,))
-}
-
-fn csv_natives<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
-    let natives = Object::new(ctx.clone())?;
-    natives.set("records", Function::new(ctx.clone(), csv_records)?)?;
-    Ok(natives)
-}
-
-fn csv_records<'js>(
-    ctx: Ctx<'js>,
-    text: rquickjs::String<'js>,
-    delimiter: u8,
-) -> Result<rquickjs::Array<'js>> {
-    let text = well_formed(text)?;
-    let mut reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(text.as_bytes());
-    let records = rquickjs::Array::new(ctx.clone())?;
-    let mut record = csv::StringRecord::new();
-    let refuse = |error: csv::Error| Exception::throw_syntax(&ctx, &error.to_string());
-    while reader.read_record(&mut record).map_err(refuse)? {
-        let fields = rquickjs::Array::new(ctx.clone())?;
-        for (index, field) in record.iter().enumerate() {
-            fields.set(index, field)?;
-        }
-        records.set(records.len(), fields)?;
-    }
-    Ok(records)
 }
 
 fn crypto_natives<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {

@@ -159,7 +159,8 @@
 
     /** @param {any} value @param {string} [encoding] */
     static byteLength(value, encoding) {
-      if (typeof value === "string") return bytesOf(value, encoding).length;
+      if (typeof value === "string")
+        return codecOf(encoding).encode === fromHex ? value.length >>> 1 : bytesOf(value, encoding).length;
       if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return value.byteLength;
       throw new TypeError("Buffer.byteLength takes a string or bytes.");
     }
@@ -187,6 +188,10 @@
     toString(encoding, start = 0, end = this.length) {
       return codecOf(encoding).decode(plain(this).subarray(Math.max(start, 0), Math.max(end, 0)));
     }
+    /** @param {any[]} given */
+    toLocaleString(...given) {
+      return this.toString(...given);
+    }
     toJSON() {
       return { type: "Buffer", data: Array.from(this) };
     }
@@ -203,6 +208,7 @@
       const [start, end] = more.filter((it) => typeof it === "number");
       const encoding = more.find((it) => typeof it === "string");
       const pattern = bytesOf(value, encoding);
+      if (pattern.length === 0 && value !== "") throw new TypeError("The value to fill with has no bytes.");
       const part = plain(this).subarray(start, end);
       if (pattern.length < 2) part.fill(pattern[0] ?? 0);
       else for (let at = 0; at < part.length; at++) part[at] = pattern[at % pattern.length];

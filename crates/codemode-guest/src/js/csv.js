@@ -2,17 +2,17 @@
 (/** @type {CsvNatives} */ natives) => {
   /** @typedef {{ delimiter?: unknown, header?: unknown }} Options */
 
-  /** A last line that comes back as a record of its own, unless a quote is still open. */
-  const END = "\0";
+  /** Other libraries' options, which when true ask for what is done anyway. */
+  const ALWAYS_ON = ["bom", "columns", "headers", "skipEmptyLines", "skip_empty_lines"];
   const FORMULA = /^\s*[=+\-@]|^[\t\r]/;
   const NEGATIVE_NUMBER = /^-\d*[.,]?\d+(e[+-]?\d+)?$/i;
 
   /** @param {Options | undefined} options */
   const delimiterOf = (options) => {
-    const { delimiter = "," } = options ?? {};
-    if (typeof options !== "string" && typeof delimiter === "string" && /^[\t !#-~]$/.test(delimiter))
-      return delimiter;
-    throw new TypeError('CSV takes options such as { delimiter: ";" }, with one ASCII character.');
+    const { delimiter = ",", header: _, ...others } = options ?? {};
+    const isKnown = Object.entries(others).every(([key, on]) => on === true && ALWAYS_ON.includes(key));
+    if (isKnown && typeof delimiter === "string" && /^[\t !#-~]$/.test(delimiter)) return delimiter;
+    throw new TypeError('CSV takes two options: { delimiter: ";" }, one ASCII character, and { header: false }.');
   };
 
   /** @param {string[]} fields */
@@ -42,15 +42,13 @@
   /** @param {unknown} text @param {Options} [options] */
   const parse = (text, options) => {
     if (typeof text !== "string") throw new TypeError(`CSV.parse takes a string, not ${typeof text}.`);
-    const all = natives.records(`${text}\n${END}`, delimiterOf(options).charCodeAt(0));
-    if (all.pop()?.join() !== END)
-      throw new SyntaxError(`A quote in row ${all.length + 1} of the CSV is never closed.`);
+    const all = natives.records(text, delimiterOf(options).charCodeAt(0));
     const records = all.filter((fields) => !isEmpty(fields) && fields.join().trim() !== "");
     if (options?.header === false) return records;
 
     const names = distinct(records.shift() ?? []);
-    const other = names.length === 1 && options?.delimiter === undefined && /[;\t]/.exec(names[0]);
-    if (other) {
+    const other = options?.delimiter === undefined && /[;\t]/.exec(names.join());
+    if (other && (names.length === 1 || records[0]?.join().includes(other[0]))) {
       const delimiter = JSON.stringify(other[0]);
       throw new SyntaxError(`The CSV seems to be split by ${delimiter}. Pass { delimiter: ${delimiter} }.`);
     }

@@ -58,6 +58,7 @@ fn a_buffer_reads_and_writes_each_encoding() {
         json!({ "type": "Buffer", "data": [97, 98, 97, 0] }),
     );
     has!(lab.thrown("Buffer.from('a', 'utf7')"), "Unknown encoding");
+    has!(lab.thrown("Buffer.alloc(2, 'zz', 'hex')"), "no bytes");
 }
 
 #[test]
@@ -138,6 +139,14 @@ fn csv_is_read_as_people_save_it() {
         "row 2",
         "never closed"
     );
+    has!(
+        lab.thrown(r#"CSV.parse('a,b\n1,"5 inch\n2,ok\n3,"fine"')"#),
+        "row 2"
+    );
+    has!(lab.thrown(r"CSV.parse('a;b, c\nx;1,5')"), "delimiter");
+    has!(lab.thrown("CSV.parse('a', { columns: ['b'] })"), "options");
+    check(&lab, "CSV.parse('a', { columns: true })", json!([]));
+    has!(lab.exec("CSV.parse(','.repeat(2e7))")["error"], "memory");
     has!(lab.thrown(r"CSV.parse('a,b\n1,2,3')"), "Row 2", "3 fields");
     has!(lab.thrown(r"CSV.parse('a;b\n1;2')"), "delimiter");
     has!(lab.thrown("CSV.parse({ content: '' })"), "takes a string");
