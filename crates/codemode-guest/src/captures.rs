@@ -1,15 +1,18 @@
 //! What a function takes from the code around it, and so would lack in a later cell.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use codemode_advice::scripts as advice;
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
-    BindingIdentifier, Expression, IdentifierReference, Statement, UnaryExpression, UnaryOperator,
+    BindingIdentifier, CallExpression, Expression, Function, IdentifierReference, UnaryExpression,
+    UnaryOperator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
 use oxc_span::SourceType;
+use oxc_syntax::scope::{ScopeFlags, ScopeId};
 use rquickjs::{Coerced, Ctx, Exception, Result};
 
 use crate::compile::unfence;
@@ -40,12 +43,12 @@ pub(crate) fn source_of<'js>(
     names.visit_expression(&expression);
 
     let cell = unfence(cell);
-    let hidden = variables_of(&arena, &cell);
+    let around = variables_around_saves(&arena, &cell);
     let is_global =
         |name: &str| name == "arguments" || ctx.globals().contains_key(name).unwrap_or_default();
     let free = names.used.difference(&names.declared).copied();
     let captured: Vec<_> = free
-        .filter(|name| hidden.contains(name) || !is_global(name))
+        .filter(|name| around.contains(name) || !(is_global(name) || names.tested.contains(name)))
         .collect();
     if captured.is_empty() {
         return Ok(source);
@@ -54,8 +57,9 @@ pub(crate) fn source_of<'js>(
     Err(Exception::throw_reference(ctx, &message))
 }
 
-/// The cell's outermost variables. One such as `results` or `text` hides a global.
-fn variables_of<'a>(arena: &'a Allocator, cell: &'a str) -> BTreeSet<&'a str> {
+/// The variables that are in scope where the cell saves a script. One such as `results` or `text`
+/// hides a global.
+fn variables_around_saves<'a>(arena: &'a Allocator, cell: &'a str) -> BTreeSet<&'a str> {
     if cell.len() > MAX_SOURCE_BYTES {
         return BTreeSet::new();
     }
@@ -64,29 +68,61 @@ fn variables_of<'a>(arena: &'a Allocator, cell: &'a str) -> BTreeSet<&'a str> {
         ..ParseOptions::default()
     };
     let parser = Parser::new(arena, cell, SourceType::ts().with_module(true));
-    let mut names = Names::default();
-    for statement in &parser.with_options(options).parse().program.body {
-        match statement {
-            Statement::VariableDeclaration(variables) => {
-                for variable in &variables.declarations {
-                    names.visit_binding_pattern(&variable.id);
-                }
-            }
-            Statement::FunctionDeclaration(function) => {
-                names
-                    .declared
-                    .extend(function.id.iter().map(|id| id.name.as_str()));
-            }
-            _ => {}
+    let mut scopes = Scopes::default();
+    scopes.visit_program(&parser.with_options(options).parse().program);
+    scopes.around_saves
+}
+
+#[derive(Default)]
+struct Scopes<'a> {
+    /// The names of each scope that is open, outermost first.
+    open: Vec<Vec<&'a str>>,
+    /// How many of those hold a `scripts.save`.
+    holding_save: usize,
+    around_saves: BTreeSet<&'a str>,
+}
+
+impl<'a> Visit<'a> for Scopes<'a> {
+    fn enter_scope(&mut self, _: ScopeFlags, _: &Cell<Option<ScopeId>>) {
+        self.open.push(Vec::new());
+    }
+
+    fn leave_scope(&mut self) {
+        let names = self.open.pop().unwrap_or_default();
+        if self.holding_save > self.open.len() {
+            self.holding_save = self.open.len();
+            self.around_saves.extend(names);
         }
     }
-    names.declared
+
+    fn visit_binding_identifier(&mut self, identifier: &BindingIdentifier<'a>) {
+        if let Some(names) = self.open.last_mut() {
+            names.push(identifier.name.as_str());
+        }
+    }
+
+    /// The walk would put a declaration's name inside its own scope.
+    fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
+        if let Some(name) = function.id.as_ref().filter(|_| function.is_declaration()) {
+            self.visit_binding_identifier(name);
+        }
+        walk::walk_function(self, function, flags);
+    }
+
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        if call.callee.is_specific_member_access("scripts", "save") {
+            self.holding_save = self.open.len();
+        }
+        walk::walk_call_expression(self, call);
+    }
 }
 
 #[derive(Default)]
 struct Names<'a> {
     declared: BTreeSet<&'a str>,
     used: BTreeSet<&'a str>,
+    /// A function that asks with `typeof` whether a global exists can do without it.
+    tested: BTreeSet<&'a str>,
 }
 
 impl<'a> Visit<'a> for Names<'a> {
@@ -98,13 +134,12 @@ impl<'a> Visit<'a> for Names<'a> {
         self.used.insert(identifier.name.as_str());
     }
 
-    /// A function that asks whether a name exists can do without it.
     fn visit_unary_expression(&mut self, unary: &UnaryExpression<'a>) {
-        match (unary.operator, &unary.argument) {
-            (UnaryOperator::Typeof, Expression::Identifier(asked)) => {
-                self.declared.insert(asked.name.as_str());
-            }
-            _ => walk::walk_unary_expression(self, unary),
+        if let (UnaryOperator::Typeof, Expression::Identifier(asked)) =
+            (unary.operator, &unary.argument)
+        {
+            self.tested.insert(asked.name.as_str());
         }
+        walk::walk_unary_expression(self, unary);
     }
 }
