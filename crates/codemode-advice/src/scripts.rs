@@ -4,7 +4,7 @@ use crate::clip;
 
 pub const NO_FUNCTION: &str =
     "scripts.save takes a name and then a function or an arrow that the cell has written out.";
-pub const NO_DEFAULT_EXPORT: &str = "it has no `export default` of a function";
+pub const NO_DEFAULT_EXPORT: &str = "it has no `export default`";
 pub const NO_ROOM: &str = "There is no room for more scripts. Save over one that is not needed.";
 
 pub fn closes_over(names: &[&str]) -> String {

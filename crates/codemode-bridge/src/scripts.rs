@@ -126,7 +126,8 @@ pub(crate) fn description(script: &Script) -> String {
 pub(crate) fn parameters(script: &Script) -> Option<String> {
     let (_, exported) = script.source.rsplit_once("export default")?;
     let (before, rest) = exported.split_once('(')?;
-    if before.contains(['\n', ';', '=']) {
+    let before = before.trim_start().trim_start_matches("async").trim_start();
+    if !before.is_empty() && !before.starts_with("function") {
         return None;
     }
     let mut depth = 1;

@@ -8,6 +8,7 @@ use codemode_protocol::{ErrorCode, Failure};
 use rquickjs::context::EvalOptions;
 use rquickjs::{Coerced, Ctx, Exception, Function};
 
+use crate::exports::{Export, Module};
 use crate::port;
 use crate::position::{FILE_NAME, Position};
 use crate::report::{self, StackFrame};
@@ -217,11 +218,15 @@ fn function_body<'a>(
             let closing = if is_called { ")" } else { ")()" };
             Ok(([RETURN, &code[..end], closing].concat().into(), RETURN))
         }
-        (Unit::Cell, Form::Module { body, main }) => {
-            Ok((format!("{body}\n;return {main}()").into(), ""))
-        }
-        (Unit::Script(_), Form::Module { body, main }) => {
-            Ok((format!("{body}\n;return {main}").into(), ""))
+        (Unit::Cell, Form::Module(Module { body, name, export })) => match export {
+            Export::Function => Ok((format!("{body}\n;return {name}()").into(), "")),
+            Export::CalledFunction => Ok((body.into(), "")),
+            Export::Other(offset) => {
+                Err(Rejected::by_parser(Refusal::ModuleAccess { offset }, code))
+            }
+        },
+        (Unit::Script(_), Form::Module(Module { body, name, .. })) => {
+            Ok((format!("{body}\n;return {name}").into(), ""))
         }
         (Unit::Script(_), _) => Err(Rejected {
             message: scripts::NO_DEFAULT_EXPORT.into(),

@@ -1,104 +1,82 @@
-//! Code that is written as a module, with a function as its default export.
+//! Code that is written as a module, with a default export.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use oxc_ast::ast::{
-    BindingPattern, Declaration, ExportDefaultDeclarationKind, Expression, Program, Statement,
+    BindingPattern, CallExpression, Declaration, ExportDefaultDeclarationKind, Expression,
+    Function, Program, Statement, VariableDeclarator,
 };
+use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 
 /// It stands in place of `export default`, and is as long, so that no position moves.
 const BINDING: &str = "var $default =";
+const ANONYMOUS: &str = "$default";
 
-/// The code without its `export`s, and the name that its default export then has. `None` unless that
-/// is a function which the code does not call itself.
-pub(crate) fn as_body(code: &str, program: &Program<'_>) -> Option<(String, String)> {
+#[derive(Debug)]
+pub(crate) struct Module {
+    /// The code without its `export`s.
+    pub body: String,
+    /// The name that the default export has there.
+    pub name: String,
+    pub export: Export,
+}
+
+#[derive(Debug)]
+pub(crate) enum Export {
+    Function,
+    /// A function that the code runs by itself.
+    CalledFunction,
+    /// Something that is not plainly a function, and the byte at which it stands.
+    Other(usize),
+}
+
+/// `None` if the code has no default export.
+pub(crate) fn as_module(code: &str, program: &Program<'_>) -> Option<Module> {
     let mut body = code.to_owned();
-    let mut main = None;
+    let mut default = None;
     // From the end, so that the positions which are still to come hold.
     for statement in program.body.iter().rev() {
         match statement {
             Statement::ExportDeclaration(export) => {
-                blank(
-                    &mut body,
-                    export.span.start,
-                    export.declaration.span().start,
-                );
+                let declaration = export.declaration.span();
+                blank(&mut body, export.span.start, declaration.start);
             }
-            Statement::ExportDefaultDeclaration(export) if main.is_none() => {
+            Statement::ExportDefaultDeclaration(export) if default.is_none() => {
                 let value = export.declaration.span();
                 blank(&mut body, export.span.start, value.start);
-                main = Some(match exported(&export.declaration, program)? {
-                    Exported::Named(name) => name,
-                    Exported::Anonymous => {
-                        body.insert(value.end as usize, ';');
-                        let start = export.span.start as usize;
-                        let place = start..start + BINDING.len();
-                        body.get(place.clone()).filter(|it| it.trim().is_empty())?;
-                        body.replace_range(place, BINDING);
-                        "$default"
-                    }
-                });
+                let name = name_of(&export.declaration);
+                if name.is_none() {
+                    body.insert(value.end as usize, ';');
+                    let start = export.span.start as usize;
+                    let place = start..start + BINDING.len();
+                    body.get(place.clone()).filter(|it| it.trim().is_empty())?;
+                    body.replace_range(place, BINDING);
+                }
+                default = Some((name.unwrap_or(ANONYMOUS), export.span.start as usize));
             }
             _ => {}
         }
     }
-    let main = main?;
-    let call = format!("{main}(");
-    let calls_it = |statement: &Statement<'_>| {
-        let is_run = matches!(
-            statement,
-            Statement::ExpressionStatement(_) | Statement::IfStatement(_)
-        );
-        let text = statement.span().source_text(code);
-        is_run
-            && text
-                .match_indices(&call)
-                .any(|(at, _)| !text[..at].ends_with(continues_name))
+    let (name, offset) = default?;
+    let graph = CallGraph::of(program);
+    let export = if !graph.functions.contains_key(name) {
+        Export::Other(offset)
+    } else if graph.runs(name) {
+        Export::CalledFunction
+    } else {
+        Export::Function
     };
-    (!program.body.iter().any(calls_it)).then(|| (body, main.into()))
+    let name = name.into();
+    Some(Module { body, name, export })
 }
 
-enum Exported<'a> {
-    Named(&'a str),
-    Anonymous,
-}
-
-fn exported<'a>(
-    value: &ExportDefaultDeclarationKind<'a>,
-    program: &Program<'a>,
-) -> Option<Exported<'a>> {
+fn name_of<'a>(value: &ExportDefaultDeclarationKind<'a>) -> Option<&'a str> {
     if let ExportDefaultDeclarationKind::FunctionDeclaration(function) = value {
-        let name = function.id.as_ref().map(|id| id.name.as_str());
-        return Some(name.map_or(Exported::Anonymous, Exported::Named));
+        return function.id.as_ref().map(|id| id.name.as_str());
     }
-    match value.as_expression()?.get_inner_expression() {
-        Expression::Identifier(name) => {
-            let name = name.name.as_str();
-            let mut statements = program.body.iter();
-            let is_function = statements.any(|statement| declares_function(statement, name));
-            is_function.then_some(Exported::Named(name))
-        }
-        expression => expression.is_function().then_some(Exported::Anonymous),
-    }
-}
-
-fn declares_function(statement: &Statement<'_>, name: &str) -> bool {
-    let declaration = match statement {
-        Statement::ExportDeclaration(export) => Some(&export.declaration),
-        _ => statement.as_declaration(),
-    };
-    match declaration {
-        Some(Declaration::FunctionDeclaration(function)) => {
-            function.id.as_ref().is_some_and(|id| id.name == name)
-        }
-        Some(Declaration::VariableDeclaration(variables)) => {
-            variables.declarations.iter().any(|variable| {
-                matches!(&variable.id, BindingPattern::BindingIdentifier(id) if id.name == name)
-                    && (variable.init.as_ref())
-                        .is_some_and(|value| value.get_inner_expression().is_function())
-            })
-        }
-        _ => false,
-    }
+    let name = value.as_expression()?.get_identifier_reference()?;
+    Some(name.name.as_str())
 }
 
 /// Leaves the line ends.
@@ -111,6 +89,100 @@ fn blank(code: &mut String, start: u32, end: u32) {
     code.replace_range(start as usize..end as usize, &spaces);
 }
 
-fn continues_name(letter: char) -> bool {
-    letter.is_alphanumeric() || matches!(letter, '_' | '$' | '.')
+/// What the outermost functions call, and what the code around them does.
+#[derive(Default)]
+struct CallGraph<'a> {
+    functions: BTreeMap<&'a str, Calls<'a>>,
+    outside: Calls<'a>,
+}
+
+impl<'a> CallGraph<'a> {
+    fn of(program: &Program<'a>) -> Self {
+        let mut graph = Self::default();
+        for statement in &program.body {
+            let declaration = match statement {
+                Statement::ExportDefaultDeclaration(export) => {
+                    graph.add_export(&export.declaration);
+                    continue;
+                }
+                Statement::ExportDeclaration(export) => Some(&export.declaration),
+                _ => statement.as_declaration(),
+            };
+            match declaration {
+                Some(Declaration::FunctionDeclaration(function)) => graph.add_function(function),
+                Some(Declaration::VariableDeclaration(variables)) => {
+                    for variable in &variables.declarations {
+                        graph.add_variable(variable);
+                    }
+                }
+                _ => graph.outside.visit_statement(statement),
+            }
+        }
+        graph
+    }
+
+    fn add_export(&mut self, value: &ExportDefaultDeclarationKind<'a>) {
+        if let ExportDefaultDeclarationKind::FunctionDeclaration(function) = value {
+            self.add_function(function);
+        } else if value.as_expression().is_some_and(is_function) {
+            self.functions.insert(ANONYMOUS, Calls::default());
+        }
+    }
+
+    fn add_function(&mut self, function: &Function<'a>) {
+        let name = function
+            .id
+            .as_ref()
+            .map_or(ANONYMOUS, |id| id.name.as_str());
+        let calls = self.functions.entry(name).or_default();
+        if let Some(body) = &function.body {
+            calls.visit_function_body(body);
+        }
+    }
+
+    fn add_variable(&mut self, variable: &VariableDeclarator<'a>) {
+        let calls = match &variable.id {
+            BindingPattern::BindingIdentifier(id)
+                if variable.init.as_ref().is_some_and(is_function) =>
+            {
+                self.functions.entry(id.name.as_str()).or_default()
+            }
+            _ => &mut self.outside,
+        };
+        calls.visit_variable_declarator(variable);
+    }
+
+    /// Whether the code around the functions calls this one, if only by way of others.
+    fn runs(mut self, name: &str) -> bool {
+        while let Some(called) = self.outside.0.pop_first() {
+            if called == name {
+                return true;
+            }
+            let calls = self.functions.remove(called).unwrap_or_default();
+            self.outside.0.extend(calls.0);
+        }
+        false
+    }
+}
+
+fn is_function(value: &Expression<'_>) -> bool {
+    value.get_inner_expression().is_function()
+}
+
+/// The names that are called, or that are handed to a call.
+#[derive(Default)]
+struct Calls<'a>(BTreeSet<&'a str>);
+
+impl<'a> Visit<'a> for Calls<'a> {
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        // As in `main.call()`.
+        let member = call.callee.as_member_expression();
+        let callee = member.map_or(&call.callee, |member| member.object());
+        let arguments = call.arguments.iter().filter_map(|it| it.as_expression());
+        let names = arguments
+            .chain([callee])
+            .filter_map(Expression::get_identifier_reference);
+        self.0.extend(names.map(|name| name.name.as_str()));
+        walk::walk_call_expression(self, call);
+    }
 }

@@ -10,7 +10,7 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
 use oxc_span::{GetSpan, SourceType, Span};
 
-use crate::exports;
+use crate::exports::{self, Module};
 
 /// How code is written.
 #[derive(Debug)]
@@ -18,11 +18,8 @@ pub(crate) enum Form {
     /// As the body of a function, which is what a model is asked for.
     Body,
     Function(WholeFunction),
-    /// With a default export. In `body` that is a function of the name `main`.
-    Module {
-        body: String,
-        main: String,
-    },
+    /// With a default export.
+    Module(Module),
 }
 
 /// What is wrong, and at which byte.
@@ -94,7 +91,7 @@ pub(crate) fn inspect(code: &str, is_typescript: bool) -> Result<Form, Refusal> 
 }
 
 fn form_of(code: &str, program: &Program<'_>) -> Result<Form, Refusal> {
-    let module = exports::as_body(code, program);
+    let module = exports::as_module(code, program);
     without_modules(|finder| {
         for statement in &program.body {
             match statement {
@@ -106,7 +103,7 @@ fn form_of(code: &str, program: &Program<'_>) -> Result<Form, Refusal> {
         }
     })?;
     Ok(match (module, as_whole_function(program)) {
-        (Some((body, main)), _) => Form::Module { body, main },
+        (Some(module), _) => Form::Module(module),
         (None, Some(function)) => Form::Function(function),
         (None, None) => Form::Body,
     })

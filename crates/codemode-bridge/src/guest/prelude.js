@@ -233,9 +233,11 @@
      */
     const loaded = create(null);
     /** @param {string} name */
-    const load = (name) => {
+    const load = async (name) => {
       const { source, isTypeScript } = ask("script", [name]);
-      return compileScript(`scripts.${name}`, source, isTypeScript)();
+      const exported = await compileScript(`scripts.${name}`, source, isTypeScript)();
+      if (typeof exported === "function") return exported;
+      throw new TypeError(`The default export of scripts.${name} is no function. Tell the user.`);
     };
     const save = async (/** @type {unknown} */ name, /** @type {unknown} */ given) => {
       if (typeof name !== "string" || typeof given !== "function")

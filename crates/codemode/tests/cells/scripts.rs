@@ -61,6 +61,14 @@ fn what_cannot_be_kept_is_refused_when_it_is_saved() {
             "const results = []; await scripts.save('a', () => results.length)",
             "uses results",
         ),
+        (
+            "await (results => scripts.save('a', () => results.length))([])",
+            "uses results",
+        ),
+        (
+            "const rate = 2; await scripts.save('a', () => typeof rate)",
+            "uses rate",
+        ),
         ("await scripts.save('a', Math.max)", "written out"),
         ("await scripts.save(() => 1)", "a name and then a function"),
         ("await scripts.save('save', () => 1)", "cannot name"),
@@ -73,7 +81,9 @@ fn what_cannot_be_kept_is_refused_when_it_is_saved() {
         has!(failure(&lab.exec(cell), ""), reason);
     }
     assert_eq!(lab.value("return Object.keys(scripts)"), json!([]));
-    lab.value("const n = 1; await scripts.save('a', n => [n, text, typeof window])");
+    lab.value(
+        "const n = [1].map(text => text); await scripts.save('a', n => [n, text, typeof window])",
+    );
     let many = "for (let n = 0; ; n++) await scripts.save('a' + n, () => 1)";
     has!(failure(&lab.exec(many), ""), "no room");
 }
@@ -90,6 +100,8 @@ fn a_folders_files_are_offered_as_people_save_them() {
             "#!/usr/bin/env node\n// Counts.\nlet n = 0;\nexport default function next() { return ++n }",
         ),
         ("broken.js", "export default () => {\n  const = 1 }"),
+        ("bound.js", "export default Math.max.bind(null, 5)"),
+        ("value.js", "export default 1"),
         ("helper.js", "const nothing = 1"),
         ("types.d.ts", "export default function f(): void"),
     ]);
@@ -103,7 +115,13 @@ fn a_folders_files_are_offered_as_people_save_them() {
         "\nscripts.count() Counts.\n",
         "\nscripts.weeklyReport({ n }: { n: number }) Sums a week up.\n"
     );
-    lacks!(description, "scripts.helper", "scripts.types");
+    lacks!(description, "scripts.helper", "scripts.types", "null, 5");
+    assert_eq!(lab.value("return scripts.bound(1)"), 5);
+    has!(
+        lab.thrown("scripts.value()"),
+        "scripts.value",
+        "no function"
+    );
     has!(lab.run.declarations()[0].1, "/** Sums a week up. */");
     has!(
         lab.codemode.config().warnings().concat(),

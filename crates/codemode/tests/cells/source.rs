@@ -118,7 +118,6 @@ fn nothing_runs_of_a_source_that_is_refused() {
         ("export default 1", "modules"),
         ("const n = 1; export default n", "modules"),
         ("export default () => require('fs')", "modules"),
-        ("export default function main() {}; main()", "modules"),
         ("const = 1", "cell:2:"),
         ("}); tools.write(); (async function () {", "SyntaxError"),
     ] {
@@ -194,7 +193,7 @@ fn an_error_names_its_cause_and_the_submitted_line() {
         ),
         ("JSON.parse({})", ["an object", "cell:1:"]),
         (
-            "const helper = 1;\nexport default async () => null.a",
+            "const helper = null;\nexport default async () => helper.a",
             ["null", "cell:2:28"],
         ),
         (
@@ -258,6 +257,23 @@ fn a_default_export_is_the_cell() {
         "```js\nexport default () => 42\n```",
     ] {
         assert_eq!(lab.value(cell), 42, "{cell}");
+    }
+}
+
+#[test]
+fn a_default_export_runs_once_whether_or_not_the_cell_calls_it() {
+    for rest in [
+        "main()",
+        "const value = await main()",
+        "try { await main.call() } finally {}",
+        "const start = () => main(); setTimeout(start)",
+        "function unused() { main() } main.title = 'main()'",
+    ] {
+        let lab = Lab::new();
+        lab.value(&format!(
+            "export default async function main() {{ await tools.write() }}\n{rest}"
+        ));
+        assert_eq!(lab.ran().len(), 1, "{rest}");
     }
 }
 
