@@ -158,6 +158,10 @@ impl Outside for Nowhere {
         Duration::ZERO
     }
 
+    fn wall_time(&self) -> Duration {
+        Duration::ZERO
+    }
+
     fn random(&self) -> io::Result<[u8; 16]> {
         Err(io::ErrorKind::Unsupported.into())
     }

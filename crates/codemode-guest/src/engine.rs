@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use codemode_advice::guest as advice;
-use codemode_protocol::frames::{IdleState, Settled, Syntax, ToHost, ToWorker};
+use codemode_protocol::frames::{IdleState, Reported, Settled, Syntax, ToHost, ToWorker};
 use codemode_protocol::{ErrorCode, Failure};
 use rquickjs::promise::PromiseState;
 use rquickjs::{CatchResultExt, Context, Ctx, Function, Object, Promise, Result, Runtime, Value};
@@ -17,7 +17,7 @@ use crate::natives::Natives;
 use crate::outside::{Outside, outside, set_outside};
 use crate::races::{Races, TimedWork};
 use crate::rejections::Rejections;
-use crate::{json, library, port};
+use crate::{chance, json, library, port, readings};
 
 /// It uses what most cells do.
 const REHEARSED_CELL: &[u8] =
@@ -92,7 +92,7 @@ impl Engine {
     pub fn rehearse(&self) {
         outside().give_way();
         port::rehearse();
-        outside().monotonic_time();
+        readings::start(&[], Reported::Nothing);
         outside().give_way();
         let _ = decode(&self.ctx, br#"{"a":["b\n",1]}"#);
         outside().give_way();
@@ -113,13 +113,18 @@ impl Engine {
                 syntax,
                 linger_ms,
                 setup_bytes,
+                readings_bytes,
+                reported,
             },
             body,
         ) = port::receive()
         else {
             outside().exit()
         };
-        let (setup, code) = body.split_at(setup_bytes);
+        let (setup, rest) = body.split_at(setup_bytes);
+        let (recorded, code) = rest.split_at(readings_bytes);
+        readings::start(recorded, reported);
+        chance::start();
         let code = (self.natives.code).get_or_init(|| String::from_utf8_lossy(code).into());
         match self.run_cell(setup, code, syntax, Duration::from_millis(linger_ms.into())) {
             Ok(value) => port::send(&ToHost::Done, &value),
@@ -176,8 +181,8 @@ impl Engine {
         let value: Value<'static> = outcome
             .result()
             .unwrap_or(Err(rquickjs::Error::WouldBlock))?;
-        if value.is_undefined() {
-            let last = outside().monotonic_time() + linger;
+        if value.is_undefined() && self.has_timers() {
+            let last = readings::timer_time() + linger;
             let is_due = || self.natives.pending.borrow().timers.has_one_due(last);
             let is_awaited = || self.natives.timed_work(&self.ctx) == TimedWork::Awaited;
             self.run_while(&outcome, || is_unsettled() || (is_due() && is_awaited()))?;
@@ -196,10 +201,10 @@ impl Engine {
         self.run_jobs(outcome)?;
         while goes_on() {
             let (replies, body) = self.wait_for_host()?;
-            let woken_at = outside().monotonic_time();
-            self.deliver(replies, body)?;
-            self.run_jobs(outcome)?;
-            while goes_on()
+            let woken_at = self.has_timers().then(readings::timer_time);
+            self.deliver(replies, body, outcome)?;
+            while let Some(woken_at) = woken_at
+                && goes_on()
                 && let Some(callback) = self.due_timer(woken_at)
             {
                 callback.call::<_, ()>(())?;
@@ -207,6 +212,10 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    fn has_timers(&self) -> bool {
+        self.natives.pending.borrow().timers.count() > 0
     }
 
     fn due_timer(&self, by: Duration) -> Option<Function<'static>> {
@@ -223,10 +232,11 @@ impl Engine {
 
     /// Says that the guest is idle, and gives the replies with which the host wakes it.
     fn wait_for_host(&self) -> Result<(Vec<Settled>, Vec<u8>)> {
-        if !self.natives.pending.borrow().holds_cell() && self.idle_state().timers == 0 {
+        if !self.natives.pending.borrow().holds_cell() && !self.has_timers() {
             // The cell is stuck, and a rejection that nobody saw is the likely cause.
             self.rejections.throw_first(&self.ctx)?;
         }
+        readings::report();
         loop {
             port::send(&ToHost::Idle(self.idle_state()), &[]);
             match port::receive() {
@@ -246,11 +256,18 @@ impl Engine {
         }
     }
 
-    fn deliver(&self, replies: Vec<Settled>, body: Vec<u8>) -> Result<()> {
+    /// Each reply has its full effect before the next, so it does not matter which come together.
+    fn deliver(
+        &self,
+        replies: Vec<Settled>,
+        body: Vec<u8>,
+        outcome: &Promise<'static>,
+    ) -> Result<()> {
         let yields = std::mem::take(&mut self.natives.pending.borrow_mut().yields);
         for resolve in yields {
             resolve.call::<_, ()>(())?;
         }
+        self.run_jobs(outcome)?;
         let mut unread = body.as_slice();
         for Settled {
             id,
@@ -264,6 +281,7 @@ impl Engine {
                 fulfilled,
                 unread.split_off(..bytes).unwrap_or_default(),
             )?;
+            self.run_jobs(outcome)?;
         }
         Ok(())
     }

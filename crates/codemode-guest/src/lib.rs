@@ -11,6 +11,7 @@
 mod blame;
 mod blocks;
 mod captures;
+mod chance;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod checks;
 mod compile;
@@ -31,6 +32,7 @@ mod pending;
 mod port;
 mod position;
 mod races;
+mod readings;
 mod rejections;
 mod report;
 mod syntax;

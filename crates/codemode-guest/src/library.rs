@@ -4,8 +4,7 @@ use rquickjs::context::EvalOptions;
 use rquickjs::{Ctx, Function, Object, Result, TypedArray, Value};
 use sha2::Digest;
 
-use crate::port::entropy;
-use crate::{csv, web};
+use crate::{chance, csv, web};
 
 /// Evaluates a script that is one function.
 pub(crate) fn function<'js>(ctx: &Ctx<'js>, script: &str) -> Result<Function<'js>> {
@@ -56,6 +55,5 @@ fn digest<'js>(
 }
 
 fn random_bytes(ctx: Ctx<'_>, count: u32) -> Result<TypedArray<'_, u8>> {
-    let endless = std::iter::repeat_with(entropy).flat_map(u128::to_ne_bytes);
-    TypedArray::new_copy(ctx, endless.take(count as usize).collect::<Vec<_>>())
+    TypedArray::new_copy(ctx, chance::bytes(count as usize))
 }

@@ -17,7 +17,7 @@ use crate::decode::decode;
 use crate::encode::{EncodeError, Encoder, well_formed};
 use crate::pending::{Pending, PendingCall};
 use crate::races::{Races, TimedWork};
-use crate::{captures, compile, library, port};
+use crate::{captures, chance, compile, library, port, readings};
 
 /// Bytes of a method and of each name in a target. With the count below, an escaped head stays
 /// within its limit.
@@ -34,7 +34,6 @@ pub(crate) struct Natives<'js> {
     pub races: Races,
     /// The cell's code, once there is a cell.
     pub code: OnceCell<String>,
-    generator: OnceCell<RefCell<fastrand::Rng>>,
 }
 
 impl<'js> Natives<'js> {
@@ -44,7 +43,6 @@ impl<'js> Natives<'js> {
             pending: RefCell::default(),
             races: Races::default(),
             code: OnceCell::new(),
-            generator: OnceCell::new(),
         }
     }
 
@@ -67,7 +65,10 @@ impl<'js> Natives<'js> {
             "text" => write_text,
             "json" => |ctx, value| self.write_json(&ctx, value),
             "image" => |ctx, mime_type, data| write_image(&ctx, mime_type, data),
-            "random" => || self.random(),
+            "random" => chance::fraction,
+            "now" => readings::date,
+            "elapsed" => readings::performance,
+            "timeOrigin" => readings::performance_origin,
             "load" => library::load,
             "sourceOf" => |ctx, function| self.source_of(&ctx, function),
             "compileScript" => compile::script,
@@ -136,6 +137,7 @@ impl<'js> Natives<'js> {
                 error,
             },
         );
+        readings::report();
         port::post(&ToHost::Call { id, method, target }, or_null(&input));
         Ok(promise)
     }
@@ -151,7 +153,9 @@ impl<'js> Natives<'js> {
             method: name(method)?,
             target: names(target)?,
         };
-        port::send(&query, or_null(&self.encode_input(ctx, input)?));
+        let input = self.encode_input(ctx, input)?;
+        readings::report();
+        port::send(&query, or_null(&input));
         match port::receive() {
             (ToWorker::Answer { fulfilled: true }, json) => decode(ctx, &json),
             (_, rejection) => Err(ctx.throw(filled_in(
@@ -203,13 +207,6 @@ impl<'js> Natives<'js> {
 
     fn clear_timer(&self, id: f64) {
         self.pending.borrow_mut().timers.clear(id as u32);
-    }
-
-    /// The engine's own generator was seeded before the cell had a copy of it, so all cells would
-    /// share its numbers.
-    fn random(&self) -> f64 {
-        let seeded = || RefCell::new(fastrand::Rng::with_seed(port::entropy() as u64));
-        self.generator.get_or_init(seeded).borrow_mut().f64()
     }
 }
 

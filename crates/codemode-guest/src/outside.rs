@@ -19,6 +19,9 @@ pub trait Outside {
     /// The time since some moment that does not change.
     fn monotonic_time(&self) -> Duration;
 
+    /// The time since 1970 began.
+    fn wall_time(&self) -> Duration;
+
     /// Bytes that no other guest gets.
     ///
     /// # Errors

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rquickjs::{Exception, Function};
 
-use crate::outside::outside;
+use crate::readings;
 
 /// Each entry here holds an object on the guest's heap, so the heap limit bounds these tables too.
 #[derive(Default)]
@@ -42,8 +42,7 @@ pub(crate) struct Timers<'js> {
 impl<'js> Timers<'js> {
     pub(crate) fn set(&mut self, callback: Function<'js>, delay_ms: f64) -> u32 {
         self.last_id = self.last_id.wrapping_add(1);
-        let due =
-            outside().monotonic_time() + Duration::from_millis((delay_ms as i32).max(0) as u64);
+        let due = readings::timer_time() + Duration::from_millis((delay_ms as i32).max(0) as u64);
         self.callbacks.insert((due, self.last_id), callback);
         self.due_times.insert(self.last_id, due);
         self.last_id
@@ -76,7 +75,7 @@ impl<'js> Timers<'js> {
     pub(crate) fn milliseconds_to_next(&self) -> Option<u32> {
         let (due, _) = self.callbacks.keys().next()?;
         Some(
-            due.saturating_sub(outside().monotonic_time())
+            due.saturating_sub(readings::steady_time())
                 .as_micros()
                 .div_ceil(1000) as u32,
         )

@@ -72,9 +72,9 @@ pub(crate) fn receive() -> (ToWorker, Vec<u8>) {
 }
 
 /// 128 random bits.
-pub(crate) fn entropy() -> u128 {
+pub(crate) fn entropy() -> [u8; 16] {
     match outside().random() {
-        Ok(bytes) => u128::from_ne_bytes(bytes),
+        Ok(bytes) => bytes,
         Err(error) => fail(Failure::new(
             ErrorCode::InternalError,
             advice::no_random_bytes(&error.to_string()),

@@ -23,7 +23,7 @@ const READ_BYTES: usize = 2048;
 /// The head of a frame from the host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ToWorker {
-    /// Run a cell. The body is the setup, then the code.
+    /// Run a cell. The body is the setup, then the readings to give again, then the code.
     Start {
         /// How to read the code.
         syntax: Syntax,
@@ -31,6 +31,10 @@ pub enum ToWorker {
         linger_ms: u32,
         /// The length of the setup.
         setup_bytes: usize,
+        /// The length of the readings, as JSON.
+        readings_bytes: usize,
+        /// Which further readings to report.
+        reported: Reported,
     },
     /// Go on. The body is each of these replies in turn.
     Wake(Vec<Settled>),
@@ -53,6 +57,18 @@ pub enum Syntax {
     TypeScript,
     /// JavaScript if it parses as such, else TypeScript.
     Either,
+}
+
+/// Which of its [`Readings`](crate::Readings) a guest reports.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Reported {
+    /// None.
+    #[default]
+    Nothing,
+    /// Those that its code can see.
+    Visible,
+    /// Those of its timers too.
+    All,
 }
 
 /// The reply to one call.
@@ -97,6 +113,8 @@ pub enum ToHost {
         /// Such as `image/png`.
         mime_type: String,
     },
+    /// The body is the readings since the last such frame, as JSON.
+    Read,
     /// The guest can do nothing until it is woken.
     Idle(IdleState),
     /// The guest is about to end, though timers that have work to do are still set.

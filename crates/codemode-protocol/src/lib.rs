@@ -11,10 +11,12 @@
 mod failure;
 pub mod failures;
 pub mod frames;
+mod readings;
 mod values;
 mod worker;
 
 pub use failure::{ErrorCode, Failure, MAX_MESSAGE_BYTES, Rejection, shorten};
+pub use readings::{Clock, Readings};
 pub use values::{
     MAX_DEPTH, MAX_IMAGE_BYTES, MAX_ITEMS, MAX_VALUE_BYTES, is_picture, json_depth, json_items,
 };

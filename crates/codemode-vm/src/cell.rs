@@ -62,6 +62,25 @@ impl Cell {
         self.step(Input::Resume { patience });
     }
 
+    /// Whether a [replayed](Program::is_replayed) guest is idle, with no event left to report.
+    pub fn is_held(&self) -> bool {
+        self.life.is_held()
+    }
+
+    /// Wakes a held guest, as an [`Event::Woken`] with this number once did.
+    pub fn wake(&mut self, replies: usize) {
+        self.step(Input::Wake { replies });
+    }
+
+    /// Ends the replay of a held guest. If it `was_suspended` at this point, it goes on as after
+    /// [`resume`](Self::resume).
+    pub fn go_live(&mut self, patience: Duration, was_suspended: bool) {
+        self.step(Input::GoLive {
+            patience,
+            was_suspended,
+        });
+    }
+
     /// The calls that the guest has made and that were not yet reported as events, in order.
     pub fn queued(&self) -> impl Iterator<Item = &Request> {
         self.life.queued()

@@ -53,6 +53,12 @@ impl Slice {
         }
     }
 
+    /// A slice that begins now, in a worker that has run before.
+    pub(crate) fn starting(timeout: Duration, patience: Duration, clock: &impl Clock) -> Self {
+        let used = clock.processor_time().unwrap_or_default();
+        Self::new(timeout, patience, clock.now(), used)
+    }
+
     /// Counts a stretch in which the guest was not idle. If the host overslept the audit, that time
     /// is not the guest's.
     pub(crate) fn was_busy(mut self, since: Instant, now: Instant) -> Self {

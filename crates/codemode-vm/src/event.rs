@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use codemode_executor::thread_time;
-use codemode_protocol::{Failure, Rejection};
+use codemode_protocol::{Failure, Readings, Rejection};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -22,6 +22,14 @@ pub enum Event {
     Suspended(Pause),
     /// The worker is gone. The value is `None` when the guest returned nothing.
     Ended(Result<Option<Box<RawValue>>, Failure>),
+    /// The guest has read clocks or drawn its seed, before whatever is reported next. Only with
+    /// [`Program::readings`](crate::Program::readings).
+    Read(Readings),
+    /// The guest can do nothing until it is woken. Only with
+    /// [`Program::reports_turns`](crate::Program::reports_turns), as is the next.
+    Idle,
+    /// The guest was woken, with so many of the oldest replies that it had not seen.
+    Woken(usize),
 }
 
 /// The arguments of the prelude's `host.call` or `host.ask`. A guest can forge all of them.

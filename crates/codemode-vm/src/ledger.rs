@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use codemode_advice::limits as advice;
 use codemode_protocol::frames::{self, Settled, ToWorker};
 use codemode_protocol::{
-    ErrorCode, Failure, MAX_DEPTH, MAX_IMAGE_BYTES, MAX_ITEMS, failures, is_picture, json_depth,
-    json_items,
+    ErrorCode, Failure, MAX_DEPTH, MAX_IMAGE_BYTES, MAX_ITEMS, Readings, failures, is_picture,
+    json_depth, json_items,
 };
 use serde_json::value::RawValue;
 
@@ -155,11 +155,14 @@ impl Ledger {
         self.hold(OVERHEAD_BYTES + bytes)
     }
 
-    /// A `Wake` frame with the oldest replies.
-    pub(crate) fn deliver(&mut self) -> Vec<u8> {
+    /// A `Wake` frame with at most so many of the oldest replies, and their number.
+    pub(crate) fn deliver(&mut self, most: usize) -> (Vec<u8>, usize) {
         let mut batch = Vec::new();
         let mut bytes = 0;
-        while let Some((settled, text)) = self.replies.pop_front_if(|_| bytes < BATCH_BYTES) {
+        while batch.len() < most
+            && bytes < BATCH_BYTES
+            && let Some((settled, text)) = self.replies.pop_front()
+        {
             bytes += OVERHEAD_BYTES + text.len();
             batch.push((settled, text));
         }
@@ -171,7 +174,7 @@ impl Ledger {
             &head,
             batch.iter().map(|(_, text)| text.as_bytes()),
         );
-        frame
+        (frame, batch.len())
     }
 
     fn hold(&mut self, bytes: usize) -> Result<(), Breach> {
@@ -236,6 +239,12 @@ pub(crate) fn reply_text(reply: Reply) -> (bool, String) {
 
 pub(crate) fn text(body: Vec<u8>) -> Result<String, Breach> {
     String::from_utf8(body).map_err(|_| Breach::Protocol("it sent text that is not UTF-8"))
+}
+
+pub(crate) fn readings(body: &[u8]) -> Result<Readings, Breach> {
+    let read = (body.len() <= BATCH_BYTES).then(|| serde_json::from_slice(body).ok());
+    read.flatten()
+        .ok_or(Breach::Protocol("it sent readings that are malformed"))
 }
 
 /// JSON that is safe to embed anywhere: of bounded depth, and on one line.

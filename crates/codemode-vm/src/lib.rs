@@ -49,7 +49,8 @@ pub use codemode_executor::{Executor, Task, release_free_memory, tune_allocator}
 pub use codemode_jail::CONFINED;
 pub use codemode_protocol::frames::Syntax;
 pub use codemode_protocol::{
-    ErrorCode, Failure, MAX_DEPTH, MAX_ITEMS, MAX_VALUE_BYTES, Rejection, json_depth, json_items,
+    ErrorCode, Failure, MAX_DEPTH, MAX_ITEMS, MAX_VALUE_BYTES, Readings, Rejection, json_depth,
+    json_items,
 };
 pub use event::{Call, Event, Output, Pause, Query, Reply, Request};
 pub use program::{Limits, MAX_SOURCE_BYTES, Program};

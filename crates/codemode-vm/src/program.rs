@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use codemode_protocol::Readings;
 use codemode_protocol::frames::Syntax;
 
 /// The longest source that a cell may have.
@@ -37,6 +38,15 @@ pub struct Program {
     /// With `n`, a busy machine gives the worker about one `n`th of the processor time that it
     /// gives another process.
     pub processor_divisor: usize,
+    /// What the guest reads of clocks and of chance at first. Further readings are then reported
+    /// as [`Event::Read`](crate::Event::Read).
+    pub readings: Option<Readings>,
+    /// Also report when the guest falls idle and when it is woken, and the readings that decide
+    /// when its timers are due. All events together are then enough to replay the cell.
+    pub reports_turns: bool,
+    /// Whenever the guest is idle it is [held](crate::Cell::is_held), until the cell
+    /// [goes live](crate::Cell::go_live).
+    pub is_replayed: bool,
 }
 
 impl Program {
@@ -50,6 +60,9 @@ impl Program {
             suspend_on_calls: false,
             unqueued_method: None,
             processor_divisor: 1,
+            readings: None,
+            reports_turns: false,
+            is_replayed: false,
         }
     }
 }

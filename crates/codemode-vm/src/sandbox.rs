@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use codemode_advice::arguments::CODE_TOO_LARGE;
 use codemode_executor::Executor;
 use codemode_jail::Jail;
-use codemode_protocol::frames::{self, ToWorker};
+use codemode_protocol::frames::{self, Reported, ToWorker};
 use codemode_protocol::{Boundary, ErrorCode, Failure, failures};
 use futures_lite::FutureExt;
 
@@ -98,16 +98,25 @@ impl Sandbox {
 
 fn start_frame(program: &Program) -> Vec<u8> {
     let setup = program.setup.as_deref().unwrap_or_default();
+    let recorded = program.readings.as_ref().filter(|it| it.count() > 0);
+    let recorded = recorded.and_then(|readings| serde_json::to_vec(readings).ok());
+    let recorded = recorded.unwrap_or_default();
     let head = ToWorker::Start {
         syntax: program.syntax,
         linger_ms: u32::try_from(program.limits.timeout.as_millis()).unwrap_or(u32::MAX),
         setup_bytes: setup.len(),
+        readings_bytes: recorded.len(),
+        reported: match program.readings {
+            None => Reported::Nothing,
+            Some(_) if program.reports_turns => Reported::All,
+            Some(_) => Reported::Visible,
+        },
     };
     let mut frame = Vec::new();
     frames::encode(
         &mut frame,
         &head,
-        [setup.as_bytes(), program.source.as_bytes()],
+        [setup.as_bytes(), &recorded, program.source.as_bytes()],
     );
     frame
 }

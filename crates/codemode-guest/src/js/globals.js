@@ -4,7 +4,7 @@
   const {
     Object: { defineProperty, freeze },
     JSON: { rawJSON },
-    Reflect: { apply },
+    Reflect: { apply, construct },
     String,
     TypeError,
   } = globalThis;
@@ -75,7 +75,20 @@
     typeof id === "number" ? natives.clearTimer(id) : undefined,
   );
 
+  // Clocks and chance come through the natives, so that a cell can be given the same again.
   Math.random = natives.random;
+  globalThis.performance = /** @type {any} */ ({
+    now: natives.elapsed,
+    get timeOrigin() {
+      return natives.timeOrigin();
+    },
+  });
+  Date.now = natives.now;
+  globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
+    apply: (engines) => String(new engines(natives.now())),
+    construct: (engines, given, target) => construct(engines, given.length ? given : [natives.now()], target),
+  });
+
   // Tools send large integers as BigInt, so `JSON.stringify` has to cope with them.
   defineProperty(BigInt.prototype, "toJSON", {
     writable: true,

@@ -12,6 +12,10 @@ interface Natives {
   json(value: unknown): void;
   image(mimeType: string, data: string): void;
   random(): number;
+  /** `Date.now`, `performance.now` and `performance.timeOrigin`. */
+  now(): number;
+  elapsed(): number;
+  timeOrigin(): number;
   /** Runs the script of a global that loads on first use. */
   load(name: string): unknown;
   /** The source of a function. It throws if that needs anything from around it. */

@@ -47,6 +47,12 @@ impl Outside for ThisProcess {
             .unwrap_or_default()
     }
 
+    fn wall_time(&self) -> Duration {
+        clock_gettime(ClockId::Realtime)
+            .try_into()
+            .unwrap_or_default()
+    }
+
     fn random(&self) -> io::Result<[u8; 16]> {
         let mut bytes = [0; 16];
         sys::fill_random(&mut bytes)?;

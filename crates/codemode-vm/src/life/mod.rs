@@ -16,11 +16,16 @@ use crate::program::{Limits, Program};
 
 const OUT_OF_TURN: Breach = Breach::Protocol("it spoke out of turn");
 
+/// A replay may run on a slower machine, so each of its turns has this many times the timeout.
+const REPLAY_TIME_FACTOR: u32 = 2;
+
 #[derive(Debug)]
 pub(crate) struct Life {
     phase: Phase,
     limits: Limits,
     suspend_on_calls: bool,
+    reports_turns: bool,
+    is_replayed: bool,
     ledger: Ledger,
     effects: VecDeque<Effect>,
     /// This is the guest's word, and good only for advice.
@@ -37,6 +42,8 @@ enum Phase {
     },
     /// The guest waits for calls or timers, which costs it no time.
     Idle { slice: Slice, waiting: Waiting },
+    /// A replayed guest is idle, and is woken only when the replay says so.
+    Held { slice: Slice, waiting: Waiting },
     /// The worker is stopped. Its calls go on, and their replies are held.
     Suspended { waiting: Waiting },
     /// The worker is killed.
@@ -80,6 +87,13 @@ pub(crate) enum Input {
     Resume {
         patience: Duration,
     },
+    Wake {
+        replies: usize,
+    },
+    GoLive {
+        patience: Duration,
+        was_suspended: bool,
+    },
     /// Time has passed, or there is nothing more to read for now.
     Tick,
     Lost(Death),
@@ -102,9 +116,13 @@ impl Life {
             limits,
             suspend_on_calls,
             unqueued_method,
+            reports_turns,
+            is_replayed,
             ..
         } = *program;
-        let slice = Slice::new(limits.timeout, limits.timeout, now, Duration::ZERO);
+        let factor = if is_replayed { REPLAY_TIME_FACTOR } else { 1 };
+        let timeout = limits.timeout.saturating_mul(factor);
+        let slice = Slice::new(timeout, timeout, now, Duration::ZERO);
         let phase = Phase::Busy {
             slice,
             since: now,
@@ -114,6 +132,8 @@ impl Life {
             phase,
             limits,
             suspend_on_calls,
+            reports_turns: reports_turns || is_replayed,
+            is_replayed,
             ledger: Ledger::new(limits, unqueued_method),
             effects: VecDeque::new(),
             has_dropped_work: false,
@@ -143,13 +163,17 @@ impl Life {
     /// When the next [`Input::Tick`] is due.
     pub(crate) fn deadline(&self) -> Option<Instant> {
         match self.phase {
-            Phase::Busy { slice, .. } => Some(slice.audit),
+            Phase::Busy { slice, .. } | Phase::Held { slice, .. } => Some(slice.audit),
             Phase::Idle { slice, waiting } => [slice.audit, slice.ends]
                 .into_iter()
                 .chain(waiting.next_timer)
                 .min(),
             Phase::Suspended { .. } | Phase::Ended => None,
         }
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        matches!(self.phase, Phase::Held { .. }) && self.effects.is_empty()
     }
 
     pub(crate) fn queued(&self) -> impl Iterator<Item = &Request> {
@@ -249,13 +273,33 @@ impl Life {
                 self.wake_if_due(slice, waiting, now)
             }
             (Phase::Suspended { waiting }, Input::Resume { patience }) => {
-                let used = clock.processor_time().unwrap_or_default();
                 self.effects.push_back(Effect::Resume);
-                self.wake_if_due(
-                    Slice::new(self.limits.timeout, patience, now, used),
-                    waiting,
-                    now,
-                )
+                let slice = Slice::starting(self.limits.timeout, patience, clock);
+                self.wake_if_due(slice, waiting, now)
+            }
+
+            (Phase::Held { slice, waiting }, Input::Tick) => {
+                let slice = slice.audited(clock).map_err(Breach::Limit)?;
+                Phase::Held { slice, waiting }
+            }
+            (Phase::Held { .. }, Input::Wake { replies }) => {
+                let timeout = self.limits.timeout.saturating_mul(REPLAY_TIME_FACTOR);
+                self.wake(Slice::starting(timeout, timeout, clock), replies, now)
+            }
+            (
+                Phase::Held { waiting, .. },
+                Input::GoLive {
+                    patience,
+                    was_suspended,
+                },
+            ) => {
+                self.is_replayed = false;
+                let slice = Slice::starting(self.limits.timeout, patience, clock);
+                if was_suspended {
+                    self.wake_if_due(slice, waiting, now)
+                } else {
+                    self.fall_idle(slice, waiting, false, now)
+                }
             }
 
             (
@@ -273,7 +317,8 @@ impl Life {
             }
             (_, Input::Lost(death)) => self.distrust(&death.to_string()),
             (_, Input::Violation(what)) => self.distrust(&what),
-            (phase, Input::Answer { .. } | Input::Resume { .. } | Input::Tick) => phase,
+            // The input does not apply in this phase.
+            (phase, _) => phase,
         })
     }
 
@@ -313,6 +358,10 @@ impl Life {
                     asked: now,
                 });
             }
+            (Work::Guest { .. }, ToHost::Read) => {
+                self.report(Event::Read(ledger::readings(&body)?));
+                return Ok(work);
+            }
             (Work::Guest { .. }, ToHost::DropsWork) if !self.has_dropped_work => {
                 self.has_dropped_work = true;
                 return Ok(work);
@@ -341,7 +390,12 @@ impl Life {
         has_called: bool,
         now: Instant,
     ) -> Phase {
-        if waiting.state.yielded || (self.suspend_on_calls && has_called) {
+        if self.reports_turns {
+            self.report(Event::Idle);
+        }
+        if self.is_replayed {
+            Phase::Held { slice, waiting }
+        } else if waiting.state.yielded || (self.suspend_on_calls && has_called) {
             self.suspend(slice, waiting, now)
         } else if self.ledger.has_calls() || waiting.next_timer.is_some() {
             Phase::Idle { slice, waiting }
@@ -355,7 +409,15 @@ impl Life {
         if !(waiting.state.yielded || self.ledger.has_replies() || is_timer_due) {
             return Phase::Idle { slice, waiting };
         }
-        self.effects.push_back(Effect::Send(self.ledger.deliver()));
+        self.wake(slice, usize::MAX, now)
+    }
+
+    fn wake(&mut self, slice: Slice, most_replies: usize, now: Instant) -> Phase {
+        let (frame, replies) = self.ledger.deliver(most_replies);
+        self.effects.push_back(Effect::Send(frame));
+        if self.reports_turns && !self.is_replayed {
+            self.report(Event::Woken(replies));
+        }
         Phase::Busy {
             slice,
             since: now,

@@ -131,6 +131,7 @@ impl World {
             Effect::Report(Event::Query(_)) => self.asking = true,
             Effect::Report(Event::Suspended(_)) => assert!(self.frozen),
             Effect::Report(Event::Ended(_)) => self.ended = true,
+            Effect::Report(event) => panic!("{event:?} was not asked for"),
             Effect::Send(frame) => {
                 assert!(
                     !self.frozen && (self.resting || self.asking),
