@@ -25,8 +25,10 @@ const MAX_ROUNDS: usize = 10;
 
 pub(super) enum CallError {
     Service(Box<ServiceError>),
-    /// What to say of the server.
-    Other(String),
+    /// What to say of a server that has not done the work.
+    Undone(String),
+    /// What to say of one that may have.
+    InDoubt(String),
 }
 
 impl From<ServiceError> for CallError {
@@ -37,7 +39,7 @@ impl From<ServiceError> for CallError {
 
 impl From<String> for CallError {
     fn from(what: String) -> Self {
-        Self::Other(what)
+        Self::InDoubt(what)
     }
 }
 
@@ -98,7 +100,8 @@ impl<'a> Call<'a> {
                 request(name, role, &input, retry)
             })
             .await;
-            let request = request.map_err(|cause| advice::wrong_input(&cause.to_string()))?;
+            let request = request
+                .map_err(|cause| CallError::Undone(advice::wrong_input(&cause.to_string())))?;
             let reply = self.send(request).await?;
             // Most calls are complete at once, and the boxes keep the future of each small.
             match read(reply, role).await? {
@@ -107,7 +110,8 @@ impl<'a> Call<'a> {
                     return Box::pin(self.follow(Task::new(self.connection, id))).await;
                 }
                 Step::NeedsInput { questions, state } => {
-                    let answers = Box::pin(self.answer(questions)).await?;
+                    let answers = Box::pin(self.answer(questions)).await;
+                    let answers = answers.map_err(CallError::Undone)?;
                     retry = Retry {
                         answers: (!answers.is_empty()).then_some(answers),
                         state,
@@ -115,7 +119,7 @@ impl<'a> Call<'a> {
                 }
             }
         }
-        Err(advice::ASKS_WITHOUT_END.to_owned().into())
+        Err(CallError::Undone(advice::ASKS_WITHOUT_END.into()))
     }
 
     fn send(&self, request: ClientRequest) -> impl Future<Output = Result<String, ServiceError>> {
@@ -140,7 +144,7 @@ impl<'a> Call<'a> {
         serde_json::from_value(meta).unwrap_or_default()
     }
 
-    async fn answer(&self, questions: Map<String, Value>) -> Result<Map<String, Value>, CallError> {
+    async fn answer(&self, questions: Map<String, Value>) -> Result<Map<String, Value>, String> {
         let ask = async |(key, question): (String, Value)| {
             let method = question["method"].as_str().unwrap_or_default();
             let params = question.get("params").cloned().unwrap_or(json!({}));
@@ -163,7 +167,14 @@ impl<'a> Call<'a> {
     async fn about_task(&self, method: &str, params: Value) -> Result<String, CallError> {
         let request = connection::request(method, params)
             .map_err(|cause| advice::failed(&cause.to_string()))?;
-        Ok(self.send(request).await?)
+        match self.send(request).await {
+            // Only this one's error is the task's own.
+            Err(error @ ServiceError::McpError(_)) if method == "tasks/result" => Err(error.into()),
+            Err(error @ (ServiceError::McpError(_) | ServiceError::TransportSend(_))) => {
+                Err(advice::cut_off(&clip(&error.to_string(), 500)).into())
+            }
+            reply => Ok(reply?),
+        }
     }
 
     /// Asks after a task until it has a result. Each answer counts as progress.

@@ -19,6 +19,9 @@ use super::handler::{AS_WRITTEN, Handler};
 use super::mend::mend;
 use crate::lines::mend_surrogates;
 
+/// The start of the error that stands in for such a reply.
+pub(super) const MALFORMED: &str = "the server's reply is malformed";
+
 /// Who reads a request's result.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
@@ -215,7 +218,7 @@ pub(super) fn error_data(error: Value) -> ErrorData {
 }
 
 fn malformed(id: RequestId, cause: &serde_json::Error) -> Decoded {
-    let error = ErrorData::parse_error(format!("the server's reply is malformed: {cause}"), None);
+    let error = ErrorData::parse_error(format!("{MALFORMED}: {cause}"), None);
     Decoded::Reply(JsonRpcMessage::error(error, Some(id)))
 }
 

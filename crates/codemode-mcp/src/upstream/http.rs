@@ -245,7 +245,7 @@ pub(super) async fn text(mut response: Response) -> Result<String, Error> {
 pub(super) fn refusal(status: StatusCode, body: &str) -> Error {
     let kind = match status {
         StatusCode::BAD_REQUEST => Kind::BadRequest,
-        _ if status.is_success() => Kind::CutOff,
+        _ if status.is_success() || status.is_server_error() => Kind::CutOff,
         _ => Kind::Refused,
     };
     let lack = if status.is_success() {

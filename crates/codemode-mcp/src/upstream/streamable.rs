@@ -58,6 +58,10 @@ impl Asked {
     }
 }
 
+fn is_tool_call(message: &ClientJsonRpcMessage) -> bool {
+    matches!(message, JsonRpcMessage::Request(it) if it.request.method() == "tools/call")
+}
+
 impl StreamableHttpClient for Streamable {
     type Error = Failure;
 
@@ -97,6 +101,8 @@ impl StreamableHttpClient for Streamable {
                 if let Some(message) = unaddressed_error(&body, &asked.id) {
                     let kind = if status.is_success() || status == StatusCode::BAD_REQUEST {
                         Kind::BadRequest
+                    } else if status.is_server_error() {
+                        Kind::CutOff
                     } else {
                         Kind::Refused
                     };
@@ -105,6 +111,12 @@ impl StreamableHttpClient for Streamable {
                 let refusal = http::refusal(status, &body);
                 match decode(body, &asked.stream(), &self.handler) {
                     Decoded::Reply(JsonRpcMessage::Response(reply)) if reply.id != asked.id => {
+                        Err(refusal)
+                    }
+                    // This is how servers report an exception, which may have come after the work.
+                    Decoded::Reply(JsonRpcMessage::Error(_))
+                        if status.is_server_error() && is_tool_call(&message) =>
+                    {
                         Err(refusal)
                     }
                     Decoded::Reply(reply) => Ok(Posted::Json(reply, new_session)),

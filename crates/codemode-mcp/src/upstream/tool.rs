@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::call::{Call, CallError};
 use super::connection::Connection;
+use super::decode::MALFORMED;
 use super::dialer::Dialer;
 use super::http::{Failure, Kind};
 use super::results::Role;
@@ -77,7 +78,8 @@ impl ServerTool {
             .await
         {
             Ok(output) => output,
-            Err(CallError::Other(what)) => return Err(self.error(&what)),
+            Err(CallError::Undone(what)) => return Err(self.error(&what)),
+            Err(CallError::InDoubt(what)) => return Err(self.error(&what).cut_off()),
             Err(CallError::Service(error)) => match *error {
                 ServiceError::McpError(refusal) if self.role == Role::Method => {
                     self.refused_method(&refusal)
@@ -148,6 +150,9 @@ impl ServerTool {
             return self.error(&advice::needs_login(&command));
         }
         match error {
+            ServiceError::McpError(refusal) if refusal.message.starts_with(MALFORMED) => {
+                self.refused(refusal).cut_off()
+            }
             ServiceError::McpError(refusal) => self.refused(refusal),
             ServiceError::TransportSend(error) if !connection.peer.is_transport_closed() => {
                 let Failure { kind, message } = Failure::of(error);
