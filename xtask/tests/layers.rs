@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// A crate may use only those before it.
-const LAYERS: [&str; 23] = [
+const LAYERS: [&str; 24] = [
     "codemode-advice",
     "codemode-system",
     "codemode-dialects",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 23] = [
     "codemode-intl",
     "codemode-protocol",
     "codemode-executor",
+    "codemode-store",
     "codemode-guest",
     "codemode-jail",
     "codemode-vm",
@@ -112,7 +113,7 @@ fn the_light_layers_link_nothing_heavy() {
         (
             "codemode",
             &["--no-default-features"],
-            &["oxc_transformer", "tokio", "rmcp"],
+            &["oxc_transformer", "tokio", "rmcp", "rusqlite"],
         ),
         ("codemode-harness", &[], &["tokio", "reqwest", "rmcp"]),
         (
