@@ -26,6 +26,7 @@ pub mod calls;
 pub mod guest;
 pub mod hints;
 pub mod intl;
+pub mod journal;
 pub mod limits;
 pub mod names;
 pub mod scripts;

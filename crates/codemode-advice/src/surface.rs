@@ -36,7 +36,8 @@ Output: text(v), json(v), console.log(), image(imageBlock).
 For later cells, `await results.save(v)` gives {{ id, shape }} for `await \
          results.load(id)`{scripts}.
 If the status is \"waiting\", call wait with the runId; do not run the code again. `await \
-         yield_control()` suspends on purpose."
+         yield_control()` suspends on purpose. If a failure has `resume`, pass that with the whole \
+         corrected code, and no call that succeeded is made again."
     )
 }
 
@@ -125,6 +126,7 @@ pub fn list_of_sources(count: usize) -> String {
 
 pub const CODE: &str = "The function body.";
 pub const COMMAND: &str = "An alias of code; not a shell command.";
+pub const RESUME: &str = "From a failed result.";
 pub const RESTART_SAFE: &str = "Allow only tools that are marked replay-safe, and no MCP tool.";
 
 pub const WAIT: &str =

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use codemode_config::Config;
 use codemode_namespaces::{Plugin, Tool, ToolCall};
+use codemode_store::CellStore;
 use codemode_vm::{Executor, Sandbox};
 
 use crate::code_mode::CodeMode;
@@ -25,6 +26,7 @@ pub struct Builder {
     executor: Executor,
     worker_program: Option<PathBuf>,
     shapes_folder: Option<PathBuf>,
+    cell_store: Option<Arc<dyn CellStore>>,
 }
 
 impl CodeMode {
@@ -96,10 +98,16 @@ impl Builder {
         }
     }
 
+    /// Keeps cells in this store if the config makes them durable. Otherwise it is never used.
+    pub fn cell_store(mut self, store: Arc<dyn CellStore>) -> Self {
+        self.cell_store = Some(store);
+        self
+    }
+
     /// Checks the policy and the plugins. If the sandbox cannot start, each cell says so.
     ///
     /// # Errors
-    /// A glob in the policy cannot be read, or a plugin is refused.
+    /// A glob in the policy cannot be read, a plugin is refused, or durable cells have no store.
     pub fn build(self) -> Result<CodeMode, Error> {
         let allow_unconfined = self.config.tools(None).code_mode.allow_unconfined;
         let mut sandbox = Sandbox::builder()
@@ -115,6 +123,7 @@ impl Builder {
             sandbox.build(),
             self.services,
             self.shapes_folder,
+            self.cell_store,
         )?;
         for plugin in self.plugins {
             host.inventory.register(plugin)?;

@@ -13,4 +13,7 @@ pub enum Error {
     /// A glob in the policy cannot be read.
     #[error(transparent)]
     Policy(#[from] BadGlob),
+    /// The config asks for durable cells, and they have nowhere to go.
+    #[error("tools.codeMode.durable needs a store; give one to `Builder::cell_store`")]
+    NoStore,
 }

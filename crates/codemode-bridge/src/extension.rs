@@ -26,6 +26,12 @@ pub trait Extension: Send + Sync + 'static {
     /// The path and text of a `.d.ts` file for `API.read`.
     fn declarations(&self) -> (&str, &str);
 
+    /// Whether the request of this name does more than report or look up. A cell that is resumed or
+    /// replayed treats such a one as a write, and does not make it twice.
+    fn has_effect(&self, _name: &str) -> bool {
+        true
+    }
+
     /// Makes the handler for a cell, at its first request. `progress` reaches whoever called
     /// `exec`.
     fn open(

@@ -3,19 +3,24 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use codemode_catalog::BadGlob;
 use codemode_config::{Config, Script, Surface};
+use codemode_namespaces::Json;
+use codemode_store::CellStore;
 use codemode_vm::{Executor, Sandbox};
 use parking_lot::Mutex;
 
 use crate::cell::Parking;
+use crate::durable::Access;
+use crate::error::Error;
+use crate::journal::Journal;
 use crate::memory::Trimmer;
 use crate::options::{RunOptions, Services};
 use crate::owner::{Owner, Resource};
 use crate::quota::Capacity;
-use crate::saved::AllResults;
 use crate::shape::ShapesFolder;
+use crate::shelf::Shelves;
 use crate::sources::SourceTable;
 use crate::tools::{Inventory, Toolset};
 use crate::{scripts, settings};
@@ -29,7 +34,10 @@ pub(crate) struct Host {
     pub sources: Arc<SourceTable>,
     pub capacity: Capacity,
     pub parking: Arc<Parking>,
-    pub results: AllResults,
+    pub results: Shelves<Json>,
+    pub journals: Shelves<Journal>,
+    /// `None` if no cell is durable.
+    pub store: Option<Arc<Access>>,
     pub script_files: Arc<[Script]>,
     /// What runs have saved as scripts.
     pub script_bytes: Resource,
@@ -46,23 +54,31 @@ impl Host {
         sandbox: Sandbox,
         services: Services,
         shapes_folder: Option<PathBuf>,
-    ) -> Result<Self, BadGlob> {
+        store: Option<Arc<dyn CellStore>>,
+    ) -> Result<Self, Error> {
+        let store = match shortest_durable_life(&config) {
+            Some(life) => Some(Access::new(
+                store.ok_or(Error::NoStore)?,
+                executor.clone(),
+                life,
+            )),
+            None => None,
+        };
         let tools = config.tools(None);
         let inventory = Arc::new(Inventory::new(&config, &services.client_tools)?);
         if tools.surface == Surface::CodeMode {
             sandbox.warm(&settings::limits(&tools.code_mode));
         }
         let trimmer = Trimmer::new(executor.clone());
+        let saved_bytes = tools.code_mode.max_saved_bytes;
         Ok(Self {
             sandbox: Arc::new(sandbox),
             sources: Arc::new(SourceTable::new(inventory.clone(), trimmer.clone())),
             capacity: Capacity::new(&config),
             parking: Arc::default(),
-            results: AllResults::new(
-                tools.code_mode.max_saved_bytes,
-                executor.clone(),
-                trimmer.clone(),
-            ),
+            results: Shelves::new(saved_bytes, executor.clone(), trimmer.clone()),
+            journals: Shelves::new(saved_bytes / 2, executor.clone(), trimmer.clone()),
+            store,
             script_files: config.scripts().into(),
             script_bytes: Resource::halved(scripts::MAX_HOST_BYTES),
             shapes_folder: shapes_folder.map(ShapesFolder::new),
@@ -108,4 +124,14 @@ impl Host {
         self.owners.lock().remove(run_id);
         self.trimmer.trim_soon();
     }
+}
+
+/// `None` if no agent's cells are durable.
+fn shortest_durable_life(config: &Config) -> Option<Duration> {
+    let agents = config.agent_ids().map(Some).chain([None]);
+    let settings = agents.map(|agent| &config.tools(agent).code_mode);
+    let lives = settings
+        .filter(|it| it.durable)
+        .map(|it| it.snapshot_ttl_seconds);
+    lives.min().map(Duration::from_secs)
 }

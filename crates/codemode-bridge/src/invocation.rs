@@ -30,6 +30,7 @@ pub struct Invocation {
     pub(crate) arguments: Json,
     pub(crate) caller: Caller,
     pub(crate) cancellation: Cancellation,
+    pub(crate) delivered: Option<Cancellation>,
 }
 
 /// Whom a call, and the nested calls of its cell, answer to.
@@ -56,6 +57,7 @@ impl Invocation {
             arguments: arguments.into(),
             caller,
             cancellation: Cancellation::default(),
+            delivered: None,
         }
     }
 
@@ -95,6 +97,13 @@ impl Invocation {
             cancellation,
             ..self
         }
+    }
+
+    /// Promises to raise this flag once the answer has left this host, or never will. A durable
+    /// cell that has ended stays in its store until then, so a crash does not lose its result.
+    pub fn delivered_on(mut self, flag: Cancellation) -> Self {
+        self.delivered = Some(flag);
+        self
     }
 }
 

@@ -40,6 +40,7 @@ pub struct RunOptions {
     pub(crate) owner: Option<Owner>,
     pub(crate) parent_id: Option<String>,
     pub(crate) backlog: Option<Resource>,
+    pub(crate) durable_scope: String,
 }
 
 impl RunOptions {
@@ -86,6 +87,13 @@ impl RunOptions {
             owner: Some(owner),
             ..self
         }
+    }
+
+    /// Keeps the run's durable cells from runs with another scope. Otherwise any run that has the
+    /// same agent and an owner of the same [name](Owner::named) can continue one, given its id.
+    pub fn durable_scope(mut self, scope: impl Into<String>) -> Self {
+        self.durable_scope = scope.into();
+        self
     }
 
     /// Makes it a run that a cell of another has started, and that is charged to that one's owner.

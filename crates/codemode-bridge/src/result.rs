@@ -22,6 +22,9 @@ pub struct CellResult {
     /// The cell is restart-safe, so running it again would do no harm.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub replay_safe: bool,
+    /// How many calls the journal has served, if the cell resumes another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused: Option<usize>,
     /// Advice for the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
@@ -110,6 +113,9 @@ pub enum Outcome {
         /// Where a value that was too large is kept.
         #[serde(skip_serializing_if = "Option::is_none")]
         saved: Option<Saved>,
+        /// What `exec` takes to run corrected code, with no call made twice.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        resume: Option<String>,
     },
 }
 
@@ -152,6 +158,15 @@ pub struct CallCount {
     pub unknown: usize,
     /// Were queued, or stopped by a guard.
     pub not_started: usize,
+}
+
+impl CallCount {
+    pub(crate) fn of(tool: &str) -> Self {
+        Self {
+            tool: tool.into(),
+            ..Self::default()
+        }
+    }
 }
 
 /// A value in the run's `results`.

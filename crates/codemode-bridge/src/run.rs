@@ -17,13 +17,15 @@ use serde_json::{Value, json};
 
 use crate::call::{CallPath, Request};
 use crate::cell::{self, Environment};
+use crate::durable::Durable;
 use crate::error::Error;
 use crate::guest::{self, Answerer};
 use crate::host::Host;
-use crate::id::fresh_id;
+use crate::id::{fingerprint, fresh_id};
 use crate::invocation::{Answer, Invocation};
 use crate::options::RunOptions;
 use crate::result::CellResult;
+use crate::saved::Results;
 use crate::scripts::Scripts;
 use crate::settings::SearchLimit;
 use crate::surface::{self, ToolSearch};
@@ -31,7 +33,7 @@ use crate::tools::{self, OwnTools, Toolset, View, Viewer};
 use crate::usage::Usage;
 
 /// One agent's use of the tools. Dropping it ends its cells, cancels their calls and frees its
-/// saved results.
+/// saved results. A durable cell that has answered `waiting` stays in its store.
 ///
 /// An agent's loop sends [`tools_for`](Self::tools_for) to the model, and gives each call in the
 /// reply to [`call`](Self::call).
@@ -75,17 +77,25 @@ impl Run {
 
         let settings = &host.config.tools(agent).code_mode;
         let owner = host.enter_run(&context.run_id, &options);
-        let results = host.results.of(
-            &context,
-            owner.clone(),
-            Duration::from_secs(settings.snapshot_ttl_seconds),
-        );
+        let keep_for = Duration::from_secs(settings.snapshot_ttl_seconds);
+        let results = Results(host.results.of(&context, owner.clone(), keep_for));
+        let journals = host.journals.of(&context, owner.clone(), keep_for);
         let script_files = host.script_files.clone();
         let scripts = Scripts::new(script_files, owner.clone(), host.script_bytes.clone());
         let shapes = settings
             .learn_shapes
             .then(|| owner.shapes(host.shapes_folder.as_ref()));
         let quota = Arc::new(host.capacity.quota(owner, agent, options.backlog));
+        let store = host.store.clone().filter(|_| settings.durable);
+        let durable = store.map(|access| {
+            let name = quota.owner.lasting_name().unwrap_or(&context.run_id);
+            Durable {
+                access,
+                quota: quota.clone(),
+                owner: fingerprint([name, agent.unwrap_or_default(), &options.durable_scope]),
+                keep_for,
+            }
+        });
         let path = Arc::new(CallPath {
             executor: host.executor.clone(),
             run: context,
@@ -120,6 +130,9 @@ impl Run {
             path: path.clone(),
             answerer: Arc::new(answerer),
             results,
+            journals,
+            durable,
+            sources: host.sources.clone(),
             shapes,
             usage: usage.clone(),
         });

@@ -1,6 +1,7 @@
 //! The functions that a cell calls as `scripts.<name>`: the user's files, and what the run has
 //! saved. The host only keeps their source. They run in the cell that calls them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use codemode_advice::{clip, scripts as advice};
@@ -81,6 +82,24 @@ impl Scripts {
                 Ok(())
             }
             _ => Err(advice::NO_ROOM.into()),
+        }
+    }
+
+    /// The sources of those that cells have saved, by name.
+    pub(crate) fn saved(&self) -> BTreeMap<String, String> {
+        let saved = self.saved.lock();
+        let sources = saved
+            .iter()
+            .map(|(name, (source, _))| (name.clone(), source.clone()));
+        sources.collect()
+    }
+
+    /// Adds those of another run, as far as their names are free and there is room.
+    pub(crate) fn restore(&self, scripts: BTreeMap<String, String>) {
+        for (name, source) in scripts {
+            if !self.saved.lock().contains_key(&name) {
+                let _ = self.save(name, source);
+            }
         }
     }
 

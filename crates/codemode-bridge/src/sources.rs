@@ -14,6 +14,7 @@ use futures_lite::FutureExt;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
+use crate::id::fingerprint;
 use crate::memory::Trimmer;
 use crate::owner::Resource;
 use crate::tools::{About, Inventory, ServerTools};
@@ -50,6 +51,8 @@ pub(crate) struct SourceTable {
 
 struct Source {
     name: String,
+    /// A fingerprint of it.
+    identity: String,
     is_trusted: bool,
     concurrency: Option<Arc<Resource>>,
     link: SourceLink,
@@ -103,6 +106,7 @@ impl SourceTable {
         let places = |limit: usize| Arc::new(Resource::new(limit.max(1), limit.max(1)));
         let source = Arc::new_cyclic(|source| Source {
             name: served.name().into(),
+            identity: fingerprint([&*served.identity()]),
             is_trusted: served.is_trusted(),
             concurrency: served.max_concurrency().map(places),
             link: self.link(source.clone(), stop.clone()),
@@ -226,15 +230,16 @@ impl SourceTable {
         }
     }
 
+    pub(crate) fn identity(&self, name: &str) -> Option<String> {
+        Some(self.sources.lock().get(name)?.identity.clone())
+    }
+
+    pub(crate) fn have_started(&self) -> bool {
+        !self.sources.lock().values().any(|it| it.is_starting())
+    }
+
     pub(crate) async fn started(self: Arc<Self>) {
-        self.until(|| {
-            !self
-                .sources
-                .lock()
-                .values()
-                .any(|source| source.is_starting())
-        })
-        .await;
+        self.until(|| self.have_started()).await;
     }
 
     /// Looks again after each report.

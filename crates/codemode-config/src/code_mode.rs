@@ -32,7 +32,8 @@ pub struct CodeModeSettings {
     /// A cell's nested calls in flight. More queue.
     #[schemars(range(min = 1, max = 128))]
     pub max_pending_tool_calls: usize,
-    /// How long a suspended cell or a saved result is kept unused.
+    /// How long a suspended cell, a journal or a saved result is kept unused. With `durable`, the
+    /// default is a day.
     #[schemars(range(min = 1, max = 86_400))]
     pub snapshot_ttl_seconds: u64,
     /// Search results when the guest names no limit; at most `maxSearchLimit`.
@@ -65,6 +66,8 @@ pub struct CodeModeSettings {
     pub telemetry: bool,
     /// Learn the types of servers' results, and show them where a tool declares none.
     pub learn_shapes: bool,
+    /// Keep suspended cells in a store, so that they outlive their gateway.
+    pub durable: bool,
 }
 
 impl Default for CodeModeSettings {
@@ -91,6 +94,7 @@ impl Default for CodeModeSettings {
             allow_unconfined: false,
             telemetry: true,
             learn_shapes: true,
+            durable: false,
         }
     }
 }

@@ -58,6 +58,9 @@ pub struct GatewaySettings {
     pub allowed_hosts: Vec<String>,
     /// Values of the `Origin` header to accept. Requests from any other web page are refused.
     pub allowed_origins: Vec<String>,
+    /// A PostgreSQL URL, for durable cells that any replica can continue. Without one they are kept
+    /// in the state folder.
+    store: Option<String>,
 }
 
 impl Config {
@@ -235,6 +238,26 @@ impl Config {
             self.secrets().add(token);
         }
         Ok(gateway)
+    }
+
+    /// The URL in `gateway.store`, with variables expanded.
+    ///
+    /// # Errors
+    /// It is no PostgreSQL URL, or names an unset variable.
+    pub fn store_url(&self) -> Result<Option<String>, ConfigError> {
+        const KEY: &str = "gateway.store";
+        let url: Option<String> = section::optional(&self.document, KEY)?;
+        let url = self.variables.expand_optional(url.as_deref());
+        let url = url.map_err(|unset| ConfigError::invalid(KEY, unset.to_string()))?;
+        let Some(url) = url.as_deref().map(str::trim).filter(|url| !url.is_empty()) else {
+            return Ok(None);
+        };
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            let expected = "expected a URL such as postgres://user:password@host/database";
+            return Err(ConfigError::invalid(KEY, expected));
+        }
+        self.secrets().add_if_named_like_one(KEY, url);
+        Ok(Some(url.into()))
     }
 
     /// The settings for agent turns. They are checked only here, since other programs use these

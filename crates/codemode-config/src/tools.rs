@@ -200,7 +200,11 @@ impl Layers {
         warnings: &mut Vec<String>,
     ) -> Result<CodeModeSettings, ConfigError> {
         let merged = self.code_mode.clone().unwrap_or_default();
+        let has_ttl = merged.contains_key("snapshotTtlSeconds");
         let mut limits: CodeModeSettings = section::read(path, &merged.into())?;
+        if limits.durable && !has_ttl {
+            limits.snapshot_ttl_seconds = 24 * 60 * 60;
+        }
         if limits.languages.is_empty() {
             return Err(ConfigError::invalid(
                 format!("{path}.languages"),

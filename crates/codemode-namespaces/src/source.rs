@@ -52,6 +52,12 @@ pub trait ToolSource: Send + 'static {
     /// Unique among a host's sources.
     fn name(&self) -> &str;
 
+    /// What stands behind the name, such as a URL. A durable cell that has called the source is
+    /// refused once this differs. Only a hash of it is stored.
+    fn identity(&self) -> String {
+        String::new()
+    }
+
     /// With `true`, its tools count as those of a plugin of this name: their schemas are enforced
     /// and shown to the model unasked, and a cell calls them through `tools`. Their ids are then
     /// `openclaw:<name>:<tool>`.

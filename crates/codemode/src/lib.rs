@@ -32,10 +32,11 @@
 #![forbid(unsafe_code)]
 
 pub use codemode_bridge::{
-    Answer, Builder, CONFINED, CallCount, CellResult, Charge, CodeMode, Error, ErrorCode, Executor,
-    Extension, ExtensionHandler, Invocation, Outcome, Output, OverLimit, Owner, PayloadError,
-    PendingCall, Record, Rejection, Resource, Run, RunOptions, RunningSource, Saved, ServerTools,
-    Sources, Status, Task, Telemetry, ToolFormat, Transcript, WaitReason, tune_allocator,
+    Answer, Builder, CONFINED, CallCount, CallState, CellResult, Charge, CodeMode, Error,
+    ErrorCode, Executor, Extension, ExtensionHandler, Invocation, Outcome, Output, OverLimit,
+    Owner, PayloadError, PendingCall, Record, Rejection, Resource, Run, RunOptions, RunningSource,
+    Saved, ServerTools, Sources, Status, StoredCall, StoredCell, Task, Telemetry, ToolFormat,
+    Transcript, WaitReason, tune_allocator,
 };
 pub use codemode_catalog as catalog;
 pub use codemode_config as config;
@@ -46,3 +47,4 @@ pub use codemode_namespaces::{
     Tool, ToolCall, ToolDefinition, ToolError, ToolOutput, ToolResult, ToolSource, Verdict,
     blocking_tool_fn, printable, tool_fn,
 };
+pub use codemode_store as store;

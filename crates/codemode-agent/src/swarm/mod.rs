@@ -65,6 +65,10 @@ impl Extension for Swarm {
         ("agents.d.ts", include_str!("agents.d.ts"))
     }
 
+    fn has_effect(&self, name: &str) -> bool {
+        name == "run"
+    }
+
     fn open(
         &self,
         run: &Arc<RunContext>,

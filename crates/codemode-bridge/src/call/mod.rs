@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use codemode_advice::calls as advice;
 use codemode_namespaces::{
-    CallContext, Cancellation, Json, RunContext, ToolCall, ToolError, ToolResult, Verdict,
+    BoxFuture, CallContext, Cancellation, Json, RunContext, ToolCall, ToolError, ToolResult,
+    Verdict,
 };
 use codemode_vm::Executor;
 
@@ -41,7 +42,11 @@ pub(crate) struct Request {
     pub started: Arc<AtomicBool>,
     /// The tool starts only after each of these is raised.
     pub after: Vec<Cancellation>,
+    pub gate: Option<Gate>,
 }
+
+/// The last thing that may stop a call, right before it goes out.
+pub(crate) type Gate = BoxFuture<'static, Result<(), ToolError>>;
 
 impl Request {
     /// The model's own call.
@@ -51,6 +56,7 @@ impl Request {
             input: or_empty(input),
             id: caller.id.clone(),
             parent_id: None,
+            gate: None,
             started: Arc::default(),
             after: Vec::new(),
         }
@@ -63,6 +69,7 @@ impl Request {
             input: or_empty(input),
             id: format!("{}.{number}", caller.id),
             parent_id: Some(caller.id.clone()),
+            gate: None,
             started: Arc::default(),
             after: Vec::new(),
         }
@@ -71,6 +78,8 @@ impl Request {
 
 pub(crate) struct Finished {
     pub status: Status,
+    /// The tool did its work, whatever a hook or a contract then made of its result.
+    pub has_succeeded: bool,
     pub result: ToolResult,
 }
 
@@ -89,11 +98,13 @@ impl CallPath {
             parent_id,
             started,
             after,
+            gate,
         } = request;
         let mut call = self.tool_call(id, callable.entry().id(), callable.entry().name(), input);
         call.parent_id = parent_id;
         let mut recording = Recording::begin(&self.transcripts, call, callable.is_replay_safe());
 
+        let mut has_succeeded = false;
         let result = async {
             self.admit(toolset, caller, &callable, &mut recording.call)
                 .await?;
@@ -105,14 +116,24 @@ impl CallPath {
                 Some(places) => Some(self.quota.owner.charge(places, 1).await),
                 None => None,
             };
+            if let Some(gate) = gate {
+                gate.await?;
+            }
             started.store(true, Ordering::Relaxed);
-            self.perform(toolset, caller, &callable, &mut recording)
+            recording.status = Status::Cancelled;
+            let result = self.invoke(caller, &callable, &recording.call).await?;
+            has_succeeded = result.as_ref().is_ok_and(|output| !output.is_error);
+            self.conclude(toolset, &callable, &mut recording, result)
                 .await
         };
         let result = result.await;
         let status = recording.status;
         recording.finish(|| result.clone());
-        Finished { status, result }
+        Finished {
+            status,
+            has_succeeded,
+            result,
+        }
     }
 
     /// A call of this run, as hooks, approvers and transcripts see it.
@@ -155,17 +176,14 @@ impl CallPath {
         Ok(())
     }
 
-    /// Runs the tool and all that follows it. At each step, the status is right for a call that
-    /// ends there.
-    async fn perform(
+    /// All that follows the tool. At each step, the status is right for a call that ends there.
+    async fn conclude(
         &self,
         toolset: &Toolset,
-        caller: &Caller,
         callable: &Callable,
         recording: &mut Recording<'_>,
+        result: ToolResult,
     ) -> ToolResult {
-        recording.status = Status::Cancelled;
-        let result = self.invoke(caller, callable, &recording.call).await?;
         let is_cut_off = result.as_ref().is_err_and(ToolError::is_cut_off);
         let result = self.after_hooks(toolset, &recording.call, result).await;
         if !is_cut_off {
@@ -280,7 +298,7 @@ impl CallPath {
             .await
         {
             Ok(result) => return Ok(result),
-            Err(Fault::Panicked) => return Ok(Err(ToolError::new(advice::panicked(id)))),
+            Err(Fault::Panicked) => return Ok(Err(ToolError::new(advice::panicked(id)).cut_off())),
             Err(Fault::TimedOut) => advice::timed_out(id, key, timeout.as_millis()),
             Err(Fault::Unfinished) => {
                 advice::never_finished(id, guard::MAX_TIMEOUTS, key, timeout.as_millis())

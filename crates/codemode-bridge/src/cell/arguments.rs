@@ -37,11 +37,9 @@ impl Arguments {
     }
 
     pub(super) fn program(&self, settings: &CodeModeSettings) -> Result<Program, Failure> {
-        let mut program = Program::new(self.code()?);
+        let mut program = program(self.code()?.into(), settings);
         program.syntax = self.syntax(&settings::languages(settings))?;
-        program.limits = settings::limits(settings);
         program.suspend_on_calls = self.flag("restartSafe")?;
-        program.unqueued_method = Some(guest::EXTENSION_METHOD);
         Ok(program)
     }
 
@@ -74,6 +72,14 @@ impl Arguments {
             }
         }
     }
+}
+
+/// What every cell's program has.
+pub(super) fn program(code: String, settings: &CodeModeSettings) -> Program {
+    let mut program = Program::new(code);
+    program.limits = settings::limits(settings);
+    program.unqueued_method = Some(guest::EXTENSION_METHOD);
+    program
 }
 
 pub(super) fn invalid(message: impl Into<String>) -> Failure {

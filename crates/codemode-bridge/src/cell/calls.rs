@@ -1,95 +1,89 @@
-//! One cell's nested calls: those in flight, and a count of how the others ended.
+//! One cell's nested calls: what becomes of each, which are in flight, and how the others ended.
 
-use std::collections::{BTreeMap, HashMap};
-use std::future::pending;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::collections::{BTreeMap, VecDeque};
+use std::future::{poll_fn, ready};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll};
 
 use codemode_advice as advice;
 use codemode_namespaces::{BoxFuture, Json};
-use codemode_vm::{Call, Failure, Rejection, Reply, Request};
+use codemode_vm::{Call, Failure, Readings, Reply, Request};
 use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+use futures_util::stream::{FuturesOrdered, FuturesUnordered};
 use indexmap::IndexMap;
 
 use super::arguments::invalid;
-use super::environment::Environment;
-use super::hints::{self, CallHints};
-use super::order::{Order, Place};
-use crate::call::{self, CallPath, Finished, Guard};
-use crate::extension::ExtensionHandler;
-use crate::guest::{self, Route, Target};
-use crate::invocation::Caller;
+use super::hints::CallHints;
+use super::making::{self, Callee, Maker, Outgoing, Settled};
+use super::order::Order;
+use super::pacing::{GuestState, Pacer};
+use crate::durable::{Called, Entry, Keeper, Settlement, fingerprint_of};
+use crate::guest::{Route, Target};
+use crate::journal::{Ask, Fate, Key, OpenJournal, Verdict};
 use crate::result::{CallCount, PendingCall};
-use crate::shape::{self, Shapes};
-use crate::tools::{View, Viewer, size_of_output};
 use crate::transcript::Status;
-use crate::usage::Usage;
 
 /// How many pending calls a `waiting` result names.
 const MAX_PENDING_SHOWN: usize = 128;
 
+type Work = BoxFuture<'static, Settled>;
+
 pub(super) struct Calls {
-    shared: Arc<Shared>,
+    pub maker: Arc<Maker>,
+    pub journal: OpenJournal,
+    keeper: Option<Arc<Keeper>>,
     restart_safe: bool,
+    /// A resumed cell's calls meet the journal in their order, once their keys are known.
+    undecided: FuturesOrdered<BoxFuture<'static, (Started, Key)>>,
+    pub pacer: Pacer<(Call, Settled)>,
     futures: FuturesUnordered<BoxFuture<'static, (Call, Settled)>>,
     /// By the call's number in the cell.
     in_flight: BTreeMap<u32, Flight>,
+    /// The calls whose replies a durable guest has yet to see, oldest first.
+    unseen: VecDeque<u32>,
     /// By tool.
     counts: IndexMap<String, CallCount>,
-    /// By the extension's index in the view.
-    handlers: HashMap<usize, ExtensionHandler>,
     order: Order,
     pub hints: CallHints,
 }
 
-/// What the future of each call needs.
-struct Shared {
-    path: Arc<CallPath>,
-    usage: Arc<Usage>,
-    view: View,
-    viewer: Arc<Viewer>,
-    shapes: Option<Arc<Shapes>>,
-    caller: Caller,
+/// A call that reaches something.
+struct Started {
+    call: Call,
+    callee: Callee,
+    input: Json,
+    ask: Option<Ask>,
+    started: Arc<AtomicBool>,
 }
 
 struct Flight {
     method: &'static str,
     tool: Option<String>,
     gives_errors_as_values: bool,
+    is_reused: bool,
     started: Arc<AtomicBool>,
-}
-
-struct Settled {
-    status: Status,
-    reply: Reply,
-    /// About the call's input.
-    hint: Option<String>,
 }
 
 impl Calls {
     pub(super) fn new(
-        environment: &Environment,
-        view: View,
-        caller: Caller,
+        maker: Maker,
+        journal: OpenJournal,
+        keeper: Option<Arc<Keeper>>,
         restart_safe: bool,
     ) -> Self {
         Self {
-            shared: Arc::new(Shared {
-                path: environment.path.clone(),
-                usage: environment.usage.clone(),
-                view,
-                viewer: environment.viewer.clone(),
-                shapes: environment.shapes.clone(),
-                caller,
-            }),
-            order: Order::default(),
+            maker: Arc::new(maker),
+            journal,
+            keeper,
             restart_safe,
+            undecided: FuturesOrdered::new(),
+            pacer: Pacer::new(),
             futures: FuturesUnordered::new(),
             in_flight: BTreeMap::new(),
+            unseen: VecDeque::new(),
             counts: IndexMap::new(),
-            handlers: HashMap::new(),
+            order: Order::default(),
             hints: CallHints::default(),
         }
     }
@@ -97,87 +91,217 @@ impl Calls {
     /// An error ends the cell. Anything that the guest may catch comes as the call's reply.
     pub(super) fn start(&mut self, call: Call) -> Result<(), Failure> {
         let request = call.request();
-        let target = Target::of(request);
-        let route = self.route(target.as_ref());
-        let flight = Flight::new(target.as_ref(), route.as_ref());
-        if self.restart_safe && may_have_effect(target.as_ref(), route.as_ref()) {
+        let (target, callee) = self.resolve(request);
+        let flight = Flight::new(target.as_ref(), callee.as_ref());
+        if self.restart_safe && callee.as_ref().is_some_and(may_have_effect) {
             let failure = invalid(advice::limits::not_restart_safe(flight.tool.as_deref()));
             self.count(flight.tool, Status::Blocked);
             return Err(failure);
         }
-
-        let shared = self.shared.clone();
-        let input = Json::from(request.input.clone());
-        let work: BoxFuture<'static, Settled> = match (route, target) {
-            (Some(route), _) => {
-                let place = self.order.join(route.callable.entry());
-                Box::pin(shared.call(route, request.id, input, place, flight.started.clone()))
-            }
-            (None, Some(Target::Extension { index, name })) => {
-                let ask = AssertUnwindSafe(|| self.ask_extension(&index, &name, input));
-                Box::pin(shared.await_extension(catch_unwind(ask).ok().flatten()))
-            }
-            (None, target) => Box::pin(shared.refuse(target)),
-        };
+        let started = flight.started.clone();
         self.in_flight.insert(request.id, flight);
-        self.futures
-            .push(Box::pin(async move { (call, work.await) }));
+        let Some(callee) = callee else {
+            self.note_call(request, None, None);
+            self.launch(call, Box::pin(self.maker.clone().refuse(target)));
+            return Ok(());
+        };
+
+        let input = Json::from(request.input.clone());
+        let started = Started {
+            ask: callee.ask(&self.maker.view, &input),
+            call,
+            callee,
+            input,
+            started,
+        };
+        match &started.ask {
+            Some(ask) if self.journal.attempt.earlier() > 0 => {
+                let ask = ask.clone();
+                let quota = self.maker.environment.path.quota.clone();
+                self.undecided.push_back(Box::pin(async move {
+                    let key = quota.compute_on(ask.bytes(), move || ask.key());
+                    (started, key.await)
+                }));
+            }
+            _ => self.decide(started, None),
+        }
         Ok(())
     }
 
-    fn route(&self, target: Option<&Target>) -> Option<Route> {
-        Route::find(&self.shared.view, target?)
+    pub(super) fn resolve(&self, request: &Request) -> (Option<Target>, Option<Callee>) {
+        let target = Target::of(request);
+        let callee = (target.as_ref()).and_then(|it| Callee::find(&self.maker.view, it));
+        (target, callee)
     }
 
-    fn ask_extension(&mut self, index: &str, name: &str, input: Json) -> Option<ExtensionWork> {
-        let Shared {
-            path, view, caller, ..
-        } = &*self.shared;
-        let index: usize = index.parse().ok()?;
-        let extension = view.extensions.get(index)?;
-        let handler = self.handlers.entry(index).or_insert_with(|| {
-            let progress = caller.progress.clone().unwrap_or_else(|| Arc::new(drop));
-            extension.open(&path.run, progress)
-        });
-        Some(handler(name, input))
-    }
-
-    pub(super) async fn next_settled(&mut self) -> (Call, Reply) {
-        let Some((
-            call,
-            Settled {
-                status,
-                reply,
-                hint,
-            },
-        )) = self.futures.next().await
-        else {
-            return pending().await;
+    fn decide(&mut self, started: Started, key: Option<&Key>) {
+        let request = started.call.request();
+        let number = request.id;
+        self.note_call(request, started.ask.as_ref(), started.callee.route());
+        let Some(ask) = &started.ask else {
+            return self.make(started);
         };
-        self.hints.note_input(hint);
-        if let Some(flight) = self.in_flight.remove(&call.request().id) {
-            if flight.gives_errors_as_values
-                && let Some(tool) = &flight.tool
-                && let Ok(result) = &reply
-            {
-                self.hints.note_result(tool, status, result);
+        let verdict = self.journal.attempt.begin(number, ask, key);
+        self.journal.make_room();
+        let refusal = match verdict {
+            Verdict::Make => return self.make(started),
+            Verdict::Reuse { result, turn } => {
+                let work = Box::pin(self.maker.clone().reuse(started.callee, result));
+                self.pacer.expect(number, turn);
+                self.launch(started.call, work);
+                self.in_flight
+                    .entry(number)
+                    .and_modify(|it| it.is_reused = true);
+                return;
             }
+            Verdict::InDoubt => Settled::in_doubt(advice::journal::in_doubt(&ask.tool)),
+            Verdict::Changed(recorded) => Settled::blocked(advice::journal::changed_write(
+                &ask.tool,
+                recorded.as_str(),
+                ask.input.as_str(),
+            )),
+        };
+        self.launch(started.call, Box::pin(ready(refusal)));
+    }
+
+    fn make(&mut self, started: Started) {
+        let number = started.call.request().id;
+        let route = started.callee.route();
+        let place = route.map(|route| self.order.join(route.callable.entry()));
+        let guarded = self.keeper.clone().zip(started.ask);
+        let outgoing = Outgoing {
+            number,
+            input: started.input,
+            place: place.unwrap_or_default(),
+            started: started.started,
+            gate: guarded.map(|(keeper, ask)| making::gate(keeper, number, ask)),
+        };
+        let work = self.maker.clone().make(started.callee, outgoing);
+        self.launch(started.call, work);
+    }
+
+    fn launch(&self, call: Call, work: Work) {
+        self.futures
+            .push(Box::pin(async move { (call, work.await) }));
+    }
+
+    fn note_call(&self, request: &Request, ask: Option<&Ask>, route: Option<&Route>) {
+        let Some(keeper) = &self.keeper else { return };
+        let source = route.and_then(|route| {
+            let name = route.callable.entry().origin().name();
+            Some((name.into(), self.maker.environment.sources.identity(name)?))
+        });
+        keeper.note(Entry::Called(Called {
+            call: request.id,
+            request: fingerprint_of(request),
+            ask: ask.cloned(),
+            source,
+        }));
+    }
+
+    pub(super) fn note_readings(&mut self, readings: Readings) {
+        if let Some(keeper) = &self.keeper {
+            keeper.note(Entry::Read(readings.clone()));
+        }
+        self.journal.attempt.read(readings);
+        self.journal.make_room();
+    }
+
+    pub(super) fn note_woken(&mut self, replies: usize) {
+        self.pacer.guest = GuestState::Busy;
+        if let Some(keeper) = &self.keeper {
+            let seen = self.unseen.drain(..replies.min(self.unseen.len()));
+            keeper.note(Entry::Woken(seen.collect()));
+        }
+    }
+
+    /// The reply must go to the cell before anything else does.
+    pub(super) async fn next_settled(&mut self) -> (Call, Reply) {
+        let (call, settled) = poll_fn(|context| self.poll_settled(context)).await;
+        let reply = self.conclude(call.request().id, settled);
+        (call, reply)
+    }
+
+    fn conclude(&mut self, number: u32, settled: Settled) -> Reply {
+        self.hints.note_input(settled.hint);
+        if let Some(flight) = self.in_flight.remove(&number) {
+            self.tally(flight, settled.status, &settled.reply);
+        }
+        if let Some(keeper) = &self.keeper {
+            let has_result = matches!(settled.fate, Fate::Succeeded(_));
+            keeper.note(Entry::Settled(Settlement {
+                call: number,
+                status: settled.status,
+                fate: settled.fate.clone(),
+                reply: (!has_result).then(|| settled.reply.clone()),
+            }));
+            keeper.over(number);
+            self.unseen.push_back(number);
+        }
+        self.journal.attempt.settle(number, settled.fate);
+        self.journal.make_room();
+        settled.reply
+    }
+
+    fn poll_settled(&mut self, context: &mut Context<'_>) -> Poll<(Call, Settled)> {
+        while !self.undecided.is_empty()
+            && let Poll::Ready(Some((started, key))) = self.undecided.poll_next_unpin(context)
+        {
+            self.decide(started, Some(&key));
+        }
+        while let Poll::Ready(Some((call, settled))) = self.futures.poll_next_unpin(context) {
+            if self.journal.attempt.earlier() == 0 {
+                return Poll::Ready((call, settled));
+            }
+            self.pacer.hold(call.request().id, (call, settled));
+        }
+        let released = self.undecided.is_empty().then(|| self.pacer.release());
+        released.flatten().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Counts a call that settled before a replay.
+    pub(super) fn note_replayed(&mut self, request: &Request, status: Status, reply: &Reply) {
+        self.tally(self.flight_of(request), status, reply);
+        self.unseen.push_back(request.id);
+    }
+
+    /// The replayed guest has seen all replies so far.
+    pub(super) fn note_replayed_turn(&mut self) {
+        self.unseen.clear();
+    }
+
+    fn tally(&mut self, flight: Flight, status: Status, reply: &Reply) {
+        if flight.gives_errors_as_values
+            && let Some(tool) = &flight.tool
+            && let Ok(result) = reply
+        {
+            self.hints.note_result(tool, status, result);
+        }
+        if !flight.is_reused {
             self.count(flight.tool, status);
         }
-        (call, reply)
+    }
+
+    /// Whether all that the cell has is in its journal.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.in_flight.is_empty() && self.maker.handlers.lock().is_empty()
     }
 
     /// Cancels the calls in flight, and counts them and those that were `queued`.
     pub(super) fn cut_off<'a>(&mut self, queued: impl Iterator<Item = &'a Request>) {
         self.futures.clear();
-        self.handlers.clear();
-        for flight in std::mem::take(&mut self.in_flight).into_values() {
-            let status = if flight.started.load(Relaxed) {
-                Status::Cancelled
-            } else {
-                Status::Blocked
-            };
-            self.count(flight.tool, status);
+        self.undecided = FuturesOrdered::new();
+        for (call, settled) in self.pacer.release_all() {
+            let _unseen = self.conclude(call.request().id, settled);
+        }
+        self.maker.handlers.lock().clear();
+        for (number, flight) in std::mem::take(&mut self.in_flight) {
+            if flight.started.load(Relaxed) {
+                self.journal.attempt.settle(number, Fate::InDoubt);
+                self.count(flight.tool, Status::Cancelled);
+            } else if !flight.is_reused {
+                self.count(flight.tool, Status::Blocked);
+            }
         }
         for request in queued {
             self.count(self.flight_of(request).tool, Status::Blocked);
@@ -186,13 +310,7 @@ impl Calls {
 
     fn count(&mut self, tool: Option<String>, status: Status) {
         let Some(tool) = tool else { return };
-        let count = self
-            .counts
-            .entry(tool)
-            .or_insert_with_key(|tool| CallCount {
-                tool: tool.clone(),
-                ..CallCount::default()
-            });
+        let count = (self.counts.entry(tool)).or_insert_with_key(|tool| CallCount::of(tool));
         match status {
             Status::Completed => count.succeeded += 1,
             Status::Failed => count.failed += 1,
@@ -228,113 +346,23 @@ impl Calls {
     }
 
     fn flight_of(&self, request: &Request) -> Flight {
-        let target = Target::of(request);
-        Flight::new(target.as_ref(), self.route(target.as_ref()).as_ref())
+        let (target, callee) = self.resolve(request);
+        Flight::new(target.as_ref(), callee.as_ref())
     }
 }
 
-fn may_have_effect(target: Option<&Target>, route: Option<&Route>) -> bool {
-    match route {
-        Some(route) => !route.is_replay_safe(),
-        // A call to a tool that does not exist has none.
-        None => matches!(target, Some(Target::Extension { .. })),
-    }
-}
-
-type ExtensionWork = BoxFuture<'static, Result<Json, Rejection>>;
-
-impl Shared {
-    async fn call(
-        self: Arc<Self>,
-        route: Route,
-        number: u32,
-        given: Json,
-        place: Place,
-        started: Arc<AtomicBool>,
-    ) -> Settled {
-        let Self {
-            path,
-            usage,
-            view,
-            caller,
-            ..
-        } = &*self;
-        let mapper = route.clone();
-        let mapped = path.quota.compute_on(given.as_str().len(), move || {
-            let input = mapper.input(given)?;
-            Ok((
-                hints::on_undeclared_keys(mapper.callable.entry(), &input),
-                input,
-            ))
-        });
-        let (hint, input) = match mapped.await {
-            Ok(mapped) => mapped,
-            Err(rejection) => return Settled::blocked(rejection),
-        };
-        usage.count_call();
-        let mut request = call::Request::nested(route.callable.clone(), input, caller, number);
-        request.started = started;
-        request.after = place.after;
-        let Finished { status, result } = path.call(&view.toolset, caller, request).await;
-        drop(place.until_over);
-        let bytes = result.as_ref().map_or(0, size_of_output);
-        let shapes = self.shapes.clone();
-        let reply = path.quota.compute_on(bytes, move || {
-            if let (Some(shapes), Ok(output)) = (shapes, &result)
-                && route.is_to_source_tool()
-                && !output.is_error
-            {
-                shapes.learn(route.callable.entry(), bytes, || shape::value_of(output));
-            }
-            route.reply(&result)
-        });
-        Settled {
-            status,
-            reply: reply.await,
-            // A refusal says all that is needed.
-            hint: hint.filter(|_| status != Status::Blocked),
-        }
-    }
-
-    async fn await_extension(self: Arc<Self>, work: Option<ExtensionWork>) -> Settled {
-        let Some(work) = work else {
-            return Settled::blocked(advice::calls::NO_EXTENSION.into());
-        };
-        let reply = match Guard::new(&self.path.executor, None).run(work).await {
-            Ok(answer) => answer.and_then(|json| guest::within_limits(json.to_string(), 0)),
-            Err(fault) => Err(advice::calls::extension_failed(&fault.to_string()).into()),
-        };
-        Settled {
-            status: Status::Completed,
-            reply,
-            hint: None,
-        }
-    }
-
-    async fn refuse(self: Arc<Self>, target: Option<Target>) -> Settled {
-        let toolset = self.view.toolset.clone();
-        let latest = self.viewer.view();
-        let why = move || Route::why_missing(&toolset, &latest, target.as_ref());
-        Settled::blocked(self.path.quota.compute(why).await)
-    }
-}
-
-impl Settled {
-    fn blocked(rejection: Rejection) -> Self {
-        Self {
-            status: Status::Blocked,
-            reply: Err(rejection),
-            hint: None,
-        }
-    }
+fn may_have_effect(callee: &Callee) -> bool {
+    !callee.route().is_some_and(Route::is_replay_safe)
 }
 
 impl Flight {
-    fn new(target: Option<&Target>, route: Option<&Route>) -> Self {
+    fn new(target: Option<&Target>, callee: Option<&Callee>) -> Self {
+        let route = callee.and_then(Callee::route);
         Self {
             method: target.map_or("unknown", Target::label),
             tool: route.map(|route| route.callable.entry().id().into()),
             gives_errors_as_values: route.is_some_and(Route::is_to_source_tool),
+            is_reused: false,
             started: Arc::default(),
         }
     }

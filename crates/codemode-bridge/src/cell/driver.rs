@@ -1,40 +1,64 @@
-//! The task that runs a cell: it serves the guest, answers each `exec` or `wait`, and between them
-//! keeps the calls going.
+//! The task that runs a cell: it answers each `exec` or `wait`, and between them keeps the calls
+//! going.
 
-use std::future::pending;
 use std::mem::take;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use codemode_advice as advice;
-use codemode_namespaces::{BoxFuture, Cancellation, Json};
-use codemode_vm::{Call, Cell, ErrorCode, Event, Failure, Output, Pause, Program, Reply};
+use codemode_namespaces::Cancellation;
+use codemode_store::StoreError;
+use codemode_vm::{Cell, ErrorCode, Failure, Pause, Program};
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
 use futures_util::future::{Either, select};
 
 use super::arguments::invalid;
 use super::calls::Calls;
-use super::ending::{End, Ending};
+use super::ending::{self, End, Ending};
 use super::environment::Environment;
-use super::parking::Waiter;
-use crate::guest::{Answered, Findings};
+use super::guest::{Exit, Guest, Stop};
+use super::making::Maker;
+use super::parking::{Place, Waiter};
+use super::replay::replay;
+use crate::durable::{Keeper, Past};
 use crate::id::fresh_id;
 use crate::invocation::Caller;
+use crate::journal::OpenJournal;
 use crate::owner::Charge;
 use crate::result::{CellResult, Outcome, WaitReason};
 use crate::tools::View;
 
-pub(super) async fn drive(
-    environment: Arc<Environment>,
-    view: View,
-    caller: Caller,
-    mut program: Program,
-    mut waiter: Waiter,
-) {
+/// A durable cell that has been at rest for so long gives up its worker. A `wait` then replays it.
+const REST: Duration = Duration::from_secs(10);
+
+/// A cell that is about to run.
+pub(super) struct Launch {
+    pub view: View,
+    pub caller: Caller,
+    pub program: Program,
+    pub journal: OpenJournal,
+    pub keeper: Option<Arc<Keeper>>,
+    /// What it has done before, if it comes from the store.
+    pub past: Option<Box<Past>>,
+}
+
+pub(super) async fn drive(environment: Arc<Environment>, launch: Launch, mut waiter: Waiter) {
+    let Launch {
+        view,
+        caller,
+        mut program,
+        journal,
+        keeper,
+        past,
+    } = launch;
     let path = &environment.path;
     let restart_safe = program.suspend_on_calls;
+    let earlier_calls = journal.attempt.earlier();
+    // So that a cell which met this limit gets further when it is resumed.
+    program.limits.total_calls += earlier_calls;
+    program.reports_turns = keeper.is_some() || earlier_calls > 0;
     let start = async {
         let running_slot = path.quota.running_slot().await;
         program.processor_divisor = path.quota.processor_divisor();
@@ -45,20 +69,18 @@ pub(super) async fn drive(
     let (cell, running_slot) = match started.flatten() {
         Ok(started) => started,
         Err(failure) => {
+            drop(journal);
             waiter.answer(environment.refusal(&view, failure));
             return;
         }
     };
+    let maker = Maker::new(environment.clone(), view.clone(), caller);
+    let calls = Calls::new(maker, journal, keeper.clone(), restart_safe);
     let driver = Driver {
         environment: &environment,
         view: &view,
-        cell: Some(cell),
-        calls: Calls::new(&environment, view.clone(), caller, restart_safe),
-        answering: None,
-        findings: Findings::default(),
-        output: Vec::new(),
-        has_written: false,
-        has_dropped_work: false,
+        guest: Guest::new(cell, calls, keeper),
+        past,
         restart_safe,
         place: None,
     };
@@ -71,208 +93,182 @@ async fn unless_cancelled<T>(
     waiter: &mut Waiter,
     work: impl Future<Output = T>,
 ) -> Result<T, Failure> {
-    let cancelled = async {
+    let gone = async {
         waiter.abandoned().or(run_ended.cancelled()).await;
-        Err(Failure::new(ErrorCode::Aborted, advice::limits::CANCELLED))
+        Err(cancelled())
     };
-    cancelled.or(async { Ok(work.await) }).await
+    gone.or(async { Ok(work.await) }).await
 }
 
-/// Dropping it kills the worker, cancels the calls, and frees the cell's place.
+/// Dropping it frees all that the cell has on this host.
 struct Driver<'a> {
     environment: &'a Environment,
     view: &'a View,
-    /// `None` once the cell has ended.
-    cell: Option<Cell>,
-    calls: Calls,
-    /// The answer that the guest is blocked on.
-    answering: Option<BoxFuture<'static, Answered>>,
-    findings: Findings,
-    /// What has not been delivered yet.
-    output: Vec<Output>,
-    has_written: bool,
-    has_dropped_work: bool,
+    guest: Guest,
+    past: Option<Box<Past>>,
     restart_safe: bool,
     /// Held from the first suspension on.
-    place: Option<ParkedPlace>,
-}
-
-struct ParkedPlace {
-    cell_id: String,
-    _charges: Vec<Charge>,
-}
-
-/// What happens next in a running cell.
-enum Next {
-    Settled(Call, Reply),
-    Answered(Answered),
-    Event(Event),
-}
-
-/// Why a guest has stopped running.
-enum Stop {
-    Suspended(Pause),
-    Ended(End),
+    place: Option<Place>,
 }
 
 /// How a cell's time between two waiters ends.
 enum Unparked {
-    /// No `wait` came in time, or the run is over.
+    /// No `wait` came in time.
     Expired,
+    /// The run is over, or the cell is left to the store.
+    Left,
     Resumed(Waiter),
     EndedMeanwhile(Waiter, End),
 }
 
 impl Driver<'_> {
     async fn run(mut self, mut waiter: Waiter, mut running_slot: Vec<Charge>) {
-        let Environment {
-            path,
-            parking,
-            settings,
-            ..
-        } = self.environment;
-        let run_ended = &path.run.cancellation;
-        let end = loop {
-            let pause = match unless_cancelled(run_ended, &mut waiter, self.serve()).await {
-                Ok(Stop::Suspended(pause)) => pause,
-                Ok(Stop::Ended(end)) => break end,
-                Err(failure) => break Err(failure),
+        let run_ended = &self.environment.path.run.cancellation;
+        let exit = loop {
+            let suspended = unless_cancelled(run_ended, &mut waiter, self.run_until_suspended());
+            let (cell_id, pause) = match suspended.await.map_err(Exit::Cancelled).flatten() {
+                Ok(suspended) => suspended,
+                Err(exit) => break exit,
             };
-            let cell_id = match self.take_place() {
-                Ok(cell_id) => cell_id,
-                Err(failure) => break Err(failure),
-            };
-            let next_waiter = parking.park(&cell_id, &path.run.run_id);
-            drop(running_slot);
+            let next_waiter = self.place.as_ref().map(Place::open);
+            running_slot.clear();
             if !waiter.answer(self.waiting(cell_id, pause)) {
                 return;
             }
+            let Some(next_waiter) = next_waiter else {
+                return;
+            };
 
             match self.park_until_waited(next_waiter).await {
-                Unparked::Expired => return,
+                Unparked::Expired => return self.remove().await,
+                Unparked::Left => return,
                 Unparked::Resumed(next) => waiter = next,
                 Unparked::EndedMeanwhile(last, end) => {
                     waiter = last;
-                    break end;
+                    break Exit::Ended(end);
                 }
             }
-            if waiter.terminates {
-                break Err(Failure::new(ErrorCode::Aborted, advice::limits::TERMINATED));
-            }
-            running_slot =
-                match unless_cancelled(run_ended, &mut waiter, path.quota.running_slot()).await {
-                    Ok(running_slot) => running_slot,
-                    Err(failure) => break Err(failure),
-                };
-            if let Some(cell) = &mut self.cell {
-                cell.resume(Duration::from_millis(settings.max_wait_ms));
-            }
+            let terminates = waiter.terminates;
+            let resumed = unless_cancelled(run_ended, &mut waiter, self.resume(terminates));
+            running_slot = match resumed.await.map_err(Exit::Cancelled).flatten() {
+                Ok(running_slot) => running_slot,
+                Err(exit) => break exit,
+            };
         };
-        waiter.answer(self.finish(end).await);
+        self.guest.halt();
+        drop(running_slot);
+        self.leave(exit, waiter).await;
     }
 
-    /// Serves the guest until it suspends or ends. Nothing is lost if this future is dropped.
-    async fn serve(&mut self) -> Stop {
-        let Some(cell) = &mut self.cell else {
-            return pending().await;
-        };
-        loop {
-            let settled = async {
-                let (call, reply) = self.calls.next_settled().await;
-                Next::Settled(call, reply)
-            };
-            let answered = async {
-                let Some(answering) = &mut self.answering else {
-                    return pending().await;
-                };
-                Next::Answered(answering.await)
-            };
-            let event = async { Next::Event(cell.next().await) };
-            match settled.or(answered).or(event).await {
-                Next::Settled(call, reply) => cell.reply(call, reply),
-                Next::Answered(Answered {
-                    query,
-                    reply,
-                    findings,
-                }) => {
-                    self.answering = None;
-                    self.findings.add(findings);
-                    cell.answer(query, reply);
-                }
-                Next::Event(Event::Call(call)) => {
-                    if let Err(failure) = self.calls.start(call) {
-                        return Stop::Ended(Err(failure));
-                    }
-                }
-                Next::Event(Event::Query(query)) => {
-                    let answerer = self.environment.answerer.clone();
-                    self.answering = Some(Box::pin(answerer.answer(self.view.clone(), query)));
-                }
-                Next::Event(Event::Output(item)) => {
-                    self.has_written = true;
-                    self.output.push(item);
-                }
-                Next::Event(Event::Suspended(pause)) => return Stop::Suspended(pause),
-                Next::Event(Event::Ended(end)) => {
-                    return Stop::Ended(end.map(|value| value.map(Json::from)));
-                }
-                Next::Event(_) => {}
-            }
+    /// Gives the cell's id too.
+    async fn run_until_suspended(&mut self) -> Result<(String, Pause), Exit> {
+        if let Some(past) = self.past.take() {
+            let patience = self.environment.max_wait();
+            Box::pin(replay(&mut self.guest, *past, patience)).await?;
         }
+        let pause = match self.guest.serve().await {
+            Stop::Suspended(pause) => pause,
+            Stop::Left(exit) => return Err(exit),
+        };
+        let cell_id = self.take_place()?;
+        if let Some(keeper) = &self.guest.keeper {
+            keeper.suspend().await.map_err(Exit::Unstored)?;
+            self.guest.calls.journal.outlives_host = true;
+        }
+        Ok((cell_id, pause))
     }
 
-    /// Gives the id under which the cell is parked.
-    fn take_place(&mut self) -> Result<String, Failure> {
+    /// Gives the id under which the cell is parked. A durable one that is at rest can do without a
+    /// place.
+    fn take_place(&mut self) -> Result<String, Exit> {
         if let Some(place) = &self.place {
             return Ok(place.cell_id.clone());
         }
-        let charges = self.environment.path.quota.parked_place();
-        let charges = charges.map_err(|_| invalid(advice::arguments::TOO_MANY_SUSPENDED))?;
-        let cell_id = fresh_id("cm");
-        self.place = Some(ParkedPlace {
-            cell_id: cell_id.clone(),
-            _charges: charges,
-        });
+        let Environment { path, parking, .. } = self.environment;
+        let keeper = self.guest.keeper.as_ref();
+        let cell_id = keeper.map_or_else(|| fresh_id("cm"), |keeper| keeper.cell_id.clone());
+        match path.quota.parked_place() {
+            Ok(charges) => self.place = Some(parking.place(&cell_id, &path.run, charges)),
+            Err(_) if self.is_all_in_store() => {}
+            Err(_) => {
+                let failure = invalid(advice::arguments::TOO_MANY_SUSPENDED);
+                return Err(Exit::Ended(Err(failure)));
+            }
+        }
         Ok(cell_id)
+    }
+
+    fn is_all_in_store(&self) -> bool {
+        self.guest.keeper.is_some() && self.guest.calls.is_at_rest()
     }
 
     /// Keeps the calls going until a `wait` comes.
     async fn park_until_waited(&mut self, next_waiter: oneshot::Receiver<Waiter>) -> Unparked {
         let Environment { path, settings, .. } = self.environment;
         let expiry = Instant::now() + Duration::from_secs(settings.snapshot_ttl_seconds);
-        let expired = async {
-            path.executor
-                .sleep_until(expiry)
-                .or(path.run.cancellation.cancelled())
-                .await;
-            None
+        let run_ended = async {
+            path.run.cancellation.cancelled().await;
+            Unparked::Left
         };
-        let mut waited = pin!(async { next_waiter.await.ok() }.or(expired));
+        let expired = async {
+            path.executor.sleep_until(expiry).await;
+            Unparked::Expired
+        };
+        let waited = async { next_waiter.await.map_or(Unparked::Left, Unparked::Resumed) };
+        let mut unparked = pin!(waited.or(run_ended).or(expired));
+        let is_durable = self.guest.keeper.is_some();
         let end = loop {
-            match select(pin!(self.serve()), waited.as_mut()).await {
-                Either::Left((Stop::Suspended(_), _)) => {}
-                Either::Left((Stop::Ended(end), _)) => break end,
-                Either::Right((waiter, _)) => {
-                    return waiter.map_or(Unparked::Expired, Unparked::Resumed);
-                }
+            match select(unparked.as_mut(), pin!(self.serve_while_needed())).await {
+                Either::Left((unparked, _)) => return unparked,
+                Either::Right((Some(Stop::Suspended(_)), _)) => {}
+                Either::Right((Some(Stop::Left(Exit::Ended(end))), _)) if !is_durable => break end,
+                Either::Right(_) => return Unparked::Left,
             }
         };
-        self.halt();
-        match waited.await {
-            Some(waiter) => Unparked::EndedMeanwhile(waiter, end),
-            None => Unparked::Expired,
+        self.guest.halt();
+        match unparked.await {
+            Unparked::Resumed(waiter) => Unparked::EndedMeanwhile(waiter, end),
+            unparked => unparked,
         }
     }
 
-    fn halt(&mut self) {
-        if let Some(cell) = self.cell.take() {
-            self.has_dropped_work = cell.has_dropped_work();
-            self.calls.cut_off(cell.queued());
+    /// `None` once the store has all of the cell.
+    async fn serve_while_needed(&mut self) -> Option<Stop> {
+        if self.guest.keeper.is_none() {
+            return Some(self.guest.serve().await);
         }
+        loop {
+            let rested = self
+                .environment
+                .path
+                .executor
+                .sleep_until(Instant::now() + REST);
+            if let Either::Left((stop, _)) = select(pin!(self.guest.serve()), pin!(rested)).await {
+                return Some(stop);
+            }
+            if self.is_all_in_store() {
+                return None;
+            }
+        }
+    }
+
+    /// Gives the running slot.
+    async fn resume(&mut self, terminates: bool) -> Result<Vec<Charge>, Exit> {
+        if let Some(keeper) = &self.guest.keeper {
+            keeper.resume().await.map_err(Exit::Unstored)?;
+        }
+        if terminates {
+            return Err(Exit::Ended(Err(terminated())));
+        }
+        let running_slot = self.environment.path.quota.running_slot().await;
+        if let Some(cell) = &mut self.guest.cell {
+            cell.resume(self.environment.max_wait());
+        }
+        Ok(running_slot)
     }
 
     fn waiting(&mut self, cell_id: String, pause: Pause) -> CellResult {
-        let queued = self.cell.iter().flat_map(Cell::queued);
+        let queued = self.guest.cell.iter().flat_map(Cell::queued);
         let outcome = Outcome::Waiting {
             run_id: cell_id,
             reason: if pause.yielded {
@@ -280,14 +276,67 @@ impl Driver<'_> {
             } else {
                 WaitReason::PendingTools
             },
-            pending_tool_calls: self.calls.pending(queued, pause.timers),
+            pending_tool_calls: self.guest.calls.pending(queued, pause.timers),
         };
-        let hint = self.findings.hint.take();
+        let hint = self.guest.findings.hint.take();
         self.result(outcome, hint)
     }
 
-    async fn finish(mut self, end: End) -> CellResult {
-        self.halt();
+    /// A durable cell that a model knows of is kept, unless it has come to its end.
+    async fn leave(mut self, exit: Exit, waiter: Waiter) {
+        use advice::journal::{cannot_go_on, cannot_suspend, store_failed};
+        let unavailable = |message| Failure::new(ErrorCode::RuntimeUnavailable, message);
+        let is_kept = self.guest.calls.journal.outlives_host;
+        self.place = None;
+        let failure = match exit {
+            // A host that is shut down may lose its workers first.
+            Exit::Ended(Err(lost))
+                if is_kept && lost.code == Some(ErrorCode::RuntimeUnavailable) =>
+            {
+                unavailable(store_failed(advice::journal::WORKER_LOST))
+            }
+            Exit::Ended(end) => return self.end(end, waiter).await,
+            Exit::Cancelled(failure) => failure,
+            Exit::NotRevived(cause) => unavailable(cannot_go_on(&cause)),
+            // With no answer, the `wait` turns to the store.
+            Exit::Unstored(StoreError::Gone) if is_kept => return,
+            Exit::Unstored(StoreError::Gone) => terminated(),
+            Exit::Unstored(error) if is_kept => unavailable(store_failed(&error.to_string())),
+            Exit::Unstored(error) => unavailable(cannot_suspend(&error.to_string())),
+        };
+        if is_kept {
+            waiter.answer(self.environment.refusal(self.view, failure));
+        } else {
+            self.end(Err(failure), waiter).await;
+        }
+    }
+
+    async fn end(mut self, end: End, mut waiter: Waiter) {
+        let result = self.finish(end).await;
+        // If this host dies with the answer on its way, another can still give it.
+        let delivered = waiter.delivered.take();
+        match delivered.filter(|_| self.guest.calls.journal.outlives_host) {
+            Some(delivered) => {
+                waiter.answer(result);
+                delivered.cancelled().await;
+                self.remove().await;
+            }
+            None => {
+                self.remove().await;
+                waiter.answer(result);
+            }
+        }
+    }
+
+    async fn remove(&mut self) {
+        self.guest.halt();
+        if let Some(keeper) = &self.guest.keeper {
+            keeper.remove().await;
+        }
+    }
+
+    async fn finish(&mut self, end: End) -> CellResult {
+        self.guest.halt();
         // A program may end right after its last cell.
         if let Some(shapes) = self.environment.shapes.clone()
             && shapes.needs_saving()
@@ -295,39 +344,47 @@ impl Driver<'_> {
             let quota = &self.environment.path.quota;
             quota.unblock(move || shapes.save()).await;
         }
+        let guest = &mut self.guest;
         let mut ending = Ending {
             view: self.view,
             viewer: &self.environment.viewer,
             quota: &self.environment.path.quota,
             results: &self.environment.results,
-            findings: take(&mut self.findings),
-            calls: self.calls.counts(),
-            call_hints: take(&mut self.calls.hints),
-            output: &self.output,
-            has_written: self.has_written,
-            has_dropped_work: self.has_dropped_work,
+            findings: take(&mut guest.findings),
+            calls: guest.calls.counts(),
+            call_hints: take(&mut guest.calls.hints),
+            output: &guest.output,
+            has_written: guest.has_written,
+            has_dropped_work: guest.has_dropped_work,
         };
         let hint = ending.hint(&end).await;
         let outcome = ending.outcome(end).await;
-        self.result(outcome, hint)
+        let result = self.result(outcome, hint);
+        ending::close(&mut self.guest.calls.journal, result)
     }
 
     fn result(&mut self, outcome: Outcome, hint: Option<String>) -> CellResult {
+        let journal = &self.guest.calls.journal;
         CellResult {
-            outcome,
-            output: take(&mut self.output),
+            output: take(&mut self.guest.output),
             replay_safe: self.restart_safe,
+            reused: journal.is_resumed().then_some(journal.attempt.reused),
             hint,
-            telemetry: self.environment.usage.telemetry(&self.view.toolset),
+            ..self.environment.result(self.view, outcome)
         }
     }
 }
 
+pub(super) fn cancelled() -> Failure {
+    Failure::new(ErrorCode::Aborted, advice::limits::CANCELLED)
+}
+
+pub(super) fn terminated() -> Failure {
+    Failure::new(ErrorCode::Aborted, advice::limits::TERMINATED)
+}
+
 impl Drop for Driver<'_> {
     fn drop(&mut self) {
-        if let Some(place) = &self.place {
-            self.environment.parking.leave(&place.cell_id);
-        }
         self.environment.trimmer.trim_soon();
     }
 }

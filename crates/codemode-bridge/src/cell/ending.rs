@@ -1,13 +1,14 @@
 //! What a model is told of a cell that has ended.
 
-use codemode_advice::{hints, limits};
+use codemode_advice::{hints, journal, limits};
 use codemode_namespaces::Json;
 use codemode_vm::{Failure, Output};
 
 use super::hints::CallHints;
 use crate::guest::Findings;
+use crate::journal::{Closed, OpenJournal};
 use crate::quota::Quota;
-use crate::result::{CallCount, Outcome, Saved};
+use crate::result::{CallCount, CellResult, Outcome, Saved};
 use crate::saved::Results;
 use crate::tools::{View, Viewer};
 
@@ -98,6 +99,7 @@ impl Ending<'_> {
             code: failure.code,
             calls: self.calls,
             saved,
+            resume: None,
         }
     }
 
@@ -128,6 +130,24 @@ impl Ending<'_> {
         let mut texts = output.chain(value.map(Json::as_str));
         texts.any(|text| text.contains("not a function") || text.contains("cannot read property"))
     }
+}
+
+/// Puts the journal away, and tells a cell that has failed how to go on.
+pub(super) fn close(journal: &mut OpenJournal, mut result: CellResult) -> CellResult {
+    let Outcome::Failed { resume, .. } = &mut result.outcome else {
+        journal.close(false);
+        return result;
+    };
+    let advice = match journal.close(true) {
+        Closed::Unneeded => return result,
+        Closed::TooLarge => journal::TOO_LARGE.into(),
+        Closed::Kept(id) => journal::resume_with(resume.insert(id)),
+    };
+    result.hint = Some(match result.hint {
+        Some(hint) => format!("{hint}\n{advice}"),
+        None => advice,
+    });
+    result
 }
 
 /// The guest writes JSON with no spaces, and inside a string these quotes would be escaped.

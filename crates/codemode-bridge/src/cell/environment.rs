@@ -1,17 +1,22 @@
 //! What the cells of one run have around them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use codemode_config::CodeModeSettings;
 use codemode_vm::{Failure, Sandbox};
 
 use super::parking::Parking;
 use crate::call::CallPath;
+use crate::durable::Durable;
 use crate::guest::Answerer;
+use crate::journal::Journal;
 use crate::memory::Trimmer;
 use crate::result::{CellResult, Outcome};
 use crate::saved::Results;
 use crate::shape::Shapes;
+use crate::shelf::Shelf;
+use crate::sources::SourceTable;
 use crate::tools::{View, Viewer};
 use crate::usage::Usage;
 
@@ -24,6 +29,10 @@ pub(crate) struct Environment {
     pub path: Arc<CallPath>,
     pub answerer: Arc<Answerer>,
     pub results: Results,
+    pub journals: Arc<Shelf<Journal>>,
+    /// `None` unless cells are durable.
+    pub durable: Option<Durable>,
+    pub sources: Arc<SourceTable>,
     /// `None` if none are learned.
     pub shapes: Option<Arc<Shapes>>,
     pub usage: Arc<Usage>,
@@ -32,15 +41,27 @@ pub(crate) struct Environment {
 impl Environment {
     /// The result for a cell that never ran.
     pub(super) fn refusal(&self, view: &View, failure: Failure) -> CellResult {
+        let outcome = Outcome::Failed {
+            error: failure.message,
+            code: failure.code,
+            calls: Vec::new(),
+            saved: None,
+            resume: None,
+        };
+        self.result(view, outcome)
+    }
+
+    pub(super) fn max_wait(&self) -> Duration {
+        Duration::from_millis(self.settings.max_wait_ms)
+    }
+
+    /// A result that says nothing but this.
+    pub(super) fn result(&self, view: &View, outcome: Outcome) -> CellResult {
         CellResult {
-            outcome: Outcome::Failed {
-                error: failure.message,
-                code: failure.code,
-                calls: Vec::new(),
-                saved: None,
-            },
+            outcome,
             output: Vec::new(),
             replay_safe: false,
+            reused: None,
             hint: None,
             telemetry: self.usage.telemetry(&view.toolset),
         }

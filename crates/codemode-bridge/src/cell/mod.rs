@@ -5,9 +5,14 @@ mod calls;
 mod driver;
 mod ending;
 mod environment;
+mod guest;
 mod hints;
+mod making;
 mod order;
+mod pacing;
 mod parking;
+mod replay;
+mod takeover;
 
 use std::sync::Arc;
 
@@ -17,12 +22,15 @@ use codemode_namespaces::ToolCall;
 use codemode_vm::{ErrorCode, Failure, Program, Syntax};
 
 use arguments::{Arguments, invalid};
+use driver::Launch;
 pub(crate) use environment::Environment;
 pub(crate) use parking::Parking;
-use parking::Waiter;
+use parking::{Unreached, Waiter};
+use takeover::Takeover;
 
-use crate::guest;
+use crate::durable::Beginning;
 use crate::invocation::Invocation;
+use crate::journal::{Attempt, Journal, OpenJournal};
 use crate::result::CellResult;
 use crate::tools::{Toolset, View};
 use crate::transcript::{Recording, Status};
@@ -34,17 +42,31 @@ pub(crate) async fn exec(
 ) -> CellResult {
     let mut recording = begin(environment, &invocation);
     let result = async {
-        let mut program = admit(environment, &view.toolset, &mut recording.call).await?;
-        program.setup = guest::setup(&view, &program.source);
+        let (mut program, resume) = admit(environment, &view.toolset, &mut recording.call).await?;
+        let earlier = match &resume {
+            Some(id) => environment.journals.take(id),
+            None => Ok(Journal::default()),
+        };
+        let earlier = earlier.map_err(|_| invalid(advice::journal::NOT_RESUMABLE))?;
+        program.setup = crate::guest::setup(&view, &program.source);
+        program.readings = Some(earlier.readings.clone());
+        let keeper = environment.durable.as_ref().map(|durable| {
+            durable.begin(beginning(environment, &program, resume.clone(), &earlier))
+        });
         recording.status = Status::Cancelled;
-        let (waiter, answer) = Waiter::new(invocation.cancellation, false);
-        let task = driver::drive(
-            environment.clone(),
-            view.clone(),
-            invocation.caller,
+        let shelf = environment.journals.clone();
+        let bytes = earlier.bytes();
+        let open = move || OpenJournal::new(Attempt::after(earlier), resume, shelf);
+        let (waiter, answer) = Waiter::new(&invocation, false);
+        let launch = Launch {
+            journal: environment.path.quota.compute_on(bytes, open).await,
+            view: view.clone(),
+            caller: invocation.caller,
             program,
-            waiter,
-        );
+            keeper,
+            past: None,
+        };
+        let task = driver::drive(environment.clone(), launch, waiter);
         environment.path.executor.spawn(task);
         answer
             .await
@@ -53,8 +75,30 @@ pub(crate) async fn exec(
     finish(environment, &view, result.await, recording)
 }
 
-pub(crate) async fn wait(
+/// A cell takes along the saved results and the scripts that its code may use.
+fn beginning(
     environment: &Environment,
+    program: &Program,
+    resume: Option<String>,
+    journal: &Journal,
+) -> Beginning {
+    let code = &program.source;
+    let scripts = (code.contains("scripts")).then(|| environment.answerer.scripts.saved());
+    Beginning {
+        code: code.clone(),
+        syntax: program.syntax,
+        setup: program.setup.clone(),
+        restart_safe: program.suspend_on_calls,
+        pending_calls: program.limits.pending_calls,
+        resume,
+        journal: journal.clone(),
+        results: environment.results.named_in(code).collect(),
+        scripts: scripts.unwrap_or_default(),
+    }
+}
+
+pub(crate) async fn wait(
+    environment: &Arc<Environment>,
     view: View,
     invocation: Invocation,
 ) -> CellResult {
@@ -64,24 +108,40 @@ pub(crate) async fn wait(
         let cell_id = arguments
             .text("runId")?
             .ok_or_else(|| invalid(advice::arguments::NO_RUN_ID))?;
-        let (waiter, answer) = Waiter::new(invocation.cancellation, arguments.flag("terminate")?);
-        environment
-            .parking
-            .wake(cell_id, &environment.path.run.run_id, waiter)?;
+        let terminates = arguments.flag("terminate")?;
+        let (waiter, answer) = Waiter::new(&invocation, terminates);
         recording.status = Status::Cancelled;
-        answer
-            .await
-            .map_err(|_| invalid(advice::arguments::RUN_IS_GONE))
+        let run_id = &environment.path.run.run_id;
+        let unreached = match environment.parking.wake(cell_id, run_id, waiter) {
+            Ok(()) => match answer.await {
+                Ok(result) => return Ok(result),
+                Err(_) => Unreached::Gone,
+            },
+            Err(unreached) => unreached,
+        };
+        match &environment.durable {
+            Some(durable) if unreached != Unreached::Awaited => {
+                let takeover = Takeover {
+                    environment,
+                    durable,
+                    invocation: &invocation,
+                    cell_id,
+                    terminates,
+                };
+                Box::pin(takeover.wait(unreached)).await
+            }
+            _ => Err(unreached.into()),
+        }
     };
     finish(environment, &view, result.await, recording)
 }
 
-/// The program that an `exec` may run, as the hooks have left it.
+/// The program that an `exec` may run and the journal that it resumes, as the hooks have left them.
 async fn admit(
     environment: &Environment,
     toolset: &Toolset,
     call: &mut ToolCall,
-) -> Result<Program, Failure> {
+) -> Result<(Program, Option<String>), Failure> {
     let settings = &environment.settings;
     if toolset.surface != Some(Surface::CodeMode) {
         return Err(invalid(advice::arguments::CODE_MODE_IS_OFF));
@@ -93,9 +153,13 @@ async fn admit(
         ));
     }
     let arguments = Arguments::of(&call.input)?;
-    let program = arguments.program(settings)?;
+    let read = |arguments: &Arguments| {
+        let resume = arguments.text("resume")?.map(String::from);
+        Ok::<_, Failure>((arguments.program(settings)?, resume))
+    };
+    let (program, resume) = read(&arguments)?;
     if !toolset.has_before_hooks() {
-        return Ok(program);
+        return Ok((program, resume));
     }
     let language = match program.syntax {
         Syntax::TypeScript => Language::TypeScript,
@@ -107,7 +171,7 @@ async fn admit(
     call.tool_input_kind = Some(language.name());
     let verdict = environment.path.before_hooks(toolset, call).await;
     verdict.map_err(|error| invalid(error.to_string()))?;
-    Arguments::of(&call.input)?.program(settings)
+    read(&Arguments::of(&call.input)?)
 }
 
 fn begin<'a>(environment: &'a Environment, invocation: &Invocation) -> Recording<'a> {

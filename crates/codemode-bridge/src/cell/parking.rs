@@ -1,15 +1,18 @@
 //! The table of suspended cells.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use codemode_advice::arguments as advice;
-use codemode_namespaces::Cancellation;
+use codemode_namespaces::{Cancellation, RunContext};
 use codemode_vm::Failure;
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
 use parking_lot::Mutex;
 
 use super::arguments::invalid;
+use crate::invocation::Invocation;
+use crate::owner::Charge;
 use crate::result::CellResult;
 
 /// An `exec` or `wait` that waits for a cell's next result.
@@ -18,20 +21,23 @@ pub(super) struct Waiter {
     cancellation: Cancellation,
     /// It wants the cell ended.
     pub terminates: bool,
+    /// Raised when its answer has left this host, if that takes a while.
+    pub delivered: Option<Cancellation>,
 }
 
 impl Waiter {
     /// A waiter, and where its answer arrives.
     pub(super) fn new(
-        cancellation: Cancellation,
+        invocation: &Invocation,
         terminates: bool,
     ) -> (Self, oneshot::Receiver<CellResult>) {
         let (reply, answer) = oneshot::channel();
         (
             Self {
                 reply,
-                cancellation,
+                cancellation: invocation.cancellation.clone(),
                 terminates,
+                delivered: invocation.delivered.clone(),
             },
             answer,
         )
@@ -54,46 +60,95 @@ impl Waiter {
 /// The suspended cells of all runs, by the id that a model knows as `runId`.
 #[derive(Default)]
 pub(crate) struct Parking {
-    places: Mutex<HashMap<String, Place>>,
+    cells: Mutex<HashMap<String, Arc<Parked>>>,
 }
 
-struct Place {
+struct Parked {
     run_id: String,
     /// A `wait` takes this, which is what keeps a second one out.
-    next_waiter: Option<oneshot::Sender<Waiter>>,
+    next_waiter: Mutex<Option<oneshot::Sender<Waiter>>>,
+}
+
+/// A cell's entry in the table. Dropping it takes the cell out.
+pub(super) struct Place {
+    pub cell_id: String,
+    parking: Arc<Parking>,
+    parked: Arc<Parked>,
+    _charges: Vec<Charge>,
+}
+
+/// Why a `wait` has not reached its cell.
+#[derive(PartialEq)]
+pub(super) enum Unreached {
+    Gone,
+    Anothers,
+    Awaited,
 }
 
 impl Parking {
-    /// Makes a cell ready for its next `wait`, which then arrives at the receiver.
-    pub(super) fn park(&self, cell_id: &str, run_id: &str) -> oneshot::Receiver<Waiter> {
-        let (sender, receiver) = oneshot::channel();
-        let place = Place {
-            run_id: run_id.into(),
-            next_waiter: Some(sender),
-        };
-        self.places.lock().insert(cell_id.into(), place);
-        receiver
-    }
-
-    pub(super) fn leave(&self, cell_id: &str) {
-        self.places.lock().remove(cell_id);
+    /// A durable cell that another run has taken over loses its former place.
+    pub(super) fn place(
+        self: &Arc<Self>,
+        cell_id: &str,
+        run: &RunContext,
+        charges: Vec<Charge>,
+    ) -> Place {
+        let parked = Arc::new(Parked {
+            run_id: run.run_id.clone(),
+            next_waiter: Mutex::default(),
+        });
+        if let Some(former) = self.cells.lock().insert(cell_id.into(), parked.clone()) {
+            former.next_waiter.lock().take();
+        }
+        Place {
+            cell_id: cell_id.into(),
+            parking: self.clone(),
+            parked,
+            _charges: charges,
+        }
     }
 
     /// Hands a `wait` of this run to its cell.
-    pub(super) fn wake(&self, cell_id: &str, run_id: &str, waiter: Waiter) -> Result<(), Failure> {
-        let mut places = self.places.lock();
-        let place = places
-            .get_mut(cell_id)
-            .ok_or_else(|| invalid(advice::RUN_IS_GONE))?;
-        if place.run_id != run_id {
-            return Err(invalid(advice::RUN_IS_ANOTHERS));
+    pub(super) fn wake(
+        &self,
+        cell_id: &str,
+        run_id: &str,
+        waiter: Waiter,
+    ) -> Result<(), Unreached> {
+        let parked = self.cells.lock().get(cell_id).cloned();
+        let parked = parked.ok_or(Unreached::Gone)?;
+        if parked.run_id != run_id {
+            return Err(Unreached::Anothers);
         }
-        let sender = place
-            .next_waiter
-            .take()
-            .ok_or_else(|| invalid(advice::RUN_IS_AWAITED))?;
-        sender
-            .send(waiter)
-            .map_err(|_| invalid(advice::RUN_IS_GONE))
+        let sender = parked.next_waiter.lock().take().ok_or(Unreached::Awaited)?;
+        sender.send(waiter).map_err(|_| Unreached::Gone)
+    }
+}
+
+impl Place {
+    /// Makes the cell ready for its next `wait`, which then arrives at the receiver.
+    pub(super) fn open(&self) -> oneshot::Receiver<Waiter> {
+        let (sender, receiver) = oneshot::channel();
+        *self.parked.next_waiter.lock() = Some(sender);
+        receiver
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut cells = self.parking.cells.lock();
+        if (cells.get(&self.cell_id)).is_some_and(|parked| Arc::ptr_eq(parked, &self.parked)) {
+            cells.remove(&self.cell_id);
+        }
+    }
+}
+
+impl From<Unreached> for Failure {
+    fn from(why: Unreached) -> Self {
+        invalid(match why {
+            Unreached::Gone => advice::RUN_IS_GONE,
+            Unreached::Anothers => advice::RUN_IS_ANOTHERS,
+            Unreached::Awaited => advice::RUN_IS_AWAITED,
+        })
     }
 }

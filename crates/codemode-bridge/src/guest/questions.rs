@@ -5,7 +5,8 @@ use std::sync::Arc;
 use codemode_advice::{calls, hints, names::NO_FUNCTION};
 use codemode_catalog::{Among, Catalog, Entry, Server};
 use codemode_config::Script;
-use codemode_vm::{Query, Rejection, Reply};
+use codemode_vm::{Query, Rejection, Reply, Request};
+use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -99,6 +100,32 @@ impl Answerer {
         }
     }
 
+    /// Does again what a question did to the run, when it got this answer before a replay.
+    pub(crate) fn redo(&self, request: &Request, reply: &Reply) {
+        #[derive(Deserialize)]
+        struct Saved {
+            id: String,
+        }
+        let Ok(answer) = reply else { return };
+        match Question::of(request) {
+            Some(Question::Save {}) => {
+                if let Ok(Saved { id }) = serde_json::from_str(answer) {
+                    self.results.save_as(&id, request.input.clone().into());
+                }
+            }
+            Some(Question::Delete { id }) => {
+                self.results.delete(&id);
+            }
+            Some(Question::SaveScript { name }) => drop(self.save_script(name, &request.input)),
+            _ => {}
+        }
+    }
+
+    fn save_script(&self, name: String, source: &RawValue) -> Result<(), Rejection> {
+        let source = serde_json::from_str(source.get()).map_err(|_| NO_FUNCTION)?;
+        self.scripts.save(name, source)
+    }
+
     fn reply(
         &self,
         view: &View,
@@ -167,10 +194,7 @@ impl Answerer {
             }
             Question::Scripts {} => json(&self.scripts.names()),
             Question::Script { name } => json(&self.scripts.module(&name)?),
-            Question::SaveScript { name } => {
-                let source = serde_json::from_str(input.get()).map_err(|_| NO_FUNCTION)?;
-                json(&self.scripts.save(name, source)?)
-            }
+            Question::SaveScript { name } => json(&self.save_script(name, input)?),
         }
     }
 

@@ -30,6 +30,8 @@ pub(crate) struct Route {
 enum Kind {
     /// The details alone.
     Value,
+    /// The same, of a source's method, which only reads.
+    Method,
     /// An [`Envelope`].
     Envelope,
     /// A [`SourceResult`], even for a tool's error.
@@ -69,7 +71,7 @@ impl Route {
                     .method(source, &format!("{}/{verb}", group.name()))?;
                 Some(Self {
                     callable: callable.clone(),
-                    kind: Kind::Value,
+                    kind: Kind::Method,
                 })
             }
             Target::Namespace { id, path } => {
@@ -110,6 +112,11 @@ impl Route {
         matches!(self.kind, Kind::SourceTool)
     }
 
+    /// Here a source's own word counts, since a lie could only have its own tool called again.
+    pub(crate) fn is_write(&self) -> bool {
+        !matches!(self.kind, Kind::Method) && !self.callable.entry().definition().replay_safe
+    }
+
     /// A namespace runs a plugin's mapper, which nobody has marked as safe.
     pub(crate) fn is_replay_safe(&self) -> bool {
         self.callable.is_replay_safe() && !matches!(self.kind, Kind::Namespace { .. })
@@ -132,7 +139,7 @@ impl Route {
             return Err(self.rejection(&output.to_text()));
         }
         match self.kind {
-            Kind::Value | Kind::Namespace { .. } => {
+            Kind::Value | Kind::Method | Kind::Namespace { .. } => {
                 reply::within_limits(details(output).as_str().to_owned(), 0)
             }
             Kind::Envelope => {

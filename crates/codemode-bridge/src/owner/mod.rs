@@ -12,7 +12,8 @@ use crate::shape::{Shapes, ShapesFolder};
 
 /// Whom a run's use of the host is charged to, such as all the clients that have one token.
 ///
-/// An owner is for limits only. Its runs see nothing of each other. Clones are the same owner.
+/// Its runs see nothing of each other but learned shapes and durable cells. Clones are the same
+/// owner.
 ///
 /// ```
 /// use codemode_bridge::{Owner, Resource};
@@ -91,12 +92,18 @@ impl Owner {
         }))
     }
 
-    /// Names the owner, before its first run, so that it finds the shapes that it has learned in a
-    /// later process too. Only a hash of the name is stored, so a token will do.
+    /// Names the owner, before its first run, so that it finds its learned shapes and its durable
+    /// cells in a later process too. Only a hash of the name is stored, so a token will do.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
         self.0.name.get_or_init(|| name.into());
         self
+    }
+
+    /// What another process knows it by. All sole owners with no name count as one.
+    pub(crate) fn lasting_name(&self) -> Option<&str> {
+        let name = self.0.name.get().map(String::as_str);
+        name.or(self.0.is_sole.then_some(""))
     }
 
     /// What this owner has learned of tools' results.

@@ -1,26 +1,25 @@
-//! The saved values of all runs, in the order of their last use.
+//! The values of all runs, in the order of their last use.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use codemode_namespaces::Json;
-
 use crate::owner::{Charge, OverLimit, Owner, Resource};
 
-const MAX_RUN_BYTES: usize = 64 << 20;
+pub(crate) const MAX_RUN_BYTES: usize = 64 << 20;
 /// About what an entry costs beside its text, so that many tiny values count for what they cost.
 const ENTRY_BYTES: usize = 512;
 
-pub(super) struct Store {
+pub(super) struct Store<T> {
     bytes: Resource,
-    items: HashMap<Arc<str>, Item>,
+    items: HashMap<Arc<str>, Item<T>>,
     holdings: HashMap<Holder, Holding>,
     uses: u64,
 }
 
-struct Item {
-    value: Json,
+struct Item<T> {
+    value: T,
+    bytes: usize,
     run: Arc<str>,
     owner: Owner,
     /// Its key in the holdings of its run and its owner.
@@ -42,12 +41,12 @@ struct Holding {
 }
 
 /// Why a run cannot have a value.
-pub(super) enum Missing {
+pub(crate) enum Missing {
     Unknown,
     OtherRun,
 }
 
-impl Store {
+impl<T: Clone> Store<T> {
     pub(super) fn new(bytes: Resource) -> Self {
         Self {
             bytes,
@@ -57,10 +56,22 @@ impl Store {
         }
     }
 
-    pub(super) fn insert(&mut self, id: &str, value: Json, run: &Arc<str>, owner: &Owner) {
-        let charge = self.make_room(weight(&value), run, owner);
+    pub(super) fn insert(
+        &mut self,
+        id: &str,
+        value: T,
+        bytes: usize,
+        run: &Arc<str>,
+        owner: &Owner,
+    ) {
+        self.take(id);
+        let bytes = bytes.max(ENTRY_BYTES);
+        self.make_room_in_run(bytes, run);
+        let charge = self.charge(bytes, owner);
+        let charge = charge.unwrap_or_else(|| owner.charge_regardless(&self.bytes, bytes));
         let item = Item {
             value,
+            bytes,
             run: run.clone(),
             owner: owner.clone(),
             last_use: 0,
@@ -70,9 +81,7 @@ impl Store {
         self.put(id.into(), item);
     }
 
-    /// Drops the least recently used values of whoever is at a limit: the run, its owner, or the
-    /// host's largest owner.
-    fn make_room(&mut self, bytes: usize, run: &Arc<str>, owner: &Owner) -> Charge {
+    fn make_room_in_run(&mut self, bytes: usize, run: &Arc<str>) {
         let run = Holder::Run(run.clone());
         while let Some(full) = self
             .holdings
@@ -82,15 +91,18 @@ impl Store {
         {
             self.take(&id);
         }
+    }
+
+    /// Drops the least recently used values of whoever is at a limit: this owner, or the host's
+    /// largest. `None` if there is none left to drop.
+    pub(super) fn charge(&mut self, bytes: usize, owner: &Owner) -> Option<Charge> {
         loop {
             let full = match owner.try_charge(&self.bytes, bytes) {
-                Ok(charge) => return charge,
+                Ok(charge) => return Some(charge),
                 Err(OverLimit::Owner) => self.holdings.get(&Holder::Owner(owner.key())),
                 Err(OverLimit::Host) => self.largest_owner(),
             };
-            let Some(id) = full.and_then(Holding::oldest) else {
-                return owner.charge_regardless(&self.bytes, bytes);
-            };
+            let id = full?.oldest()?;
             self.take(&id);
         }
     }
@@ -105,15 +117,15 @@ impl Store {
             .max_by_key(|holding| holding.bytes)
     }
 
-    pub(super) fn get(&mut self, id: &str, run: &Arc<str>) -> Result<Json, Missing> {
+    pub(super) fn get(&mut self, id: &str, run: &Arc<str>) -> Result<T, Missing> {
         let item = self.take_own(id, run)?;
         let value = item.value.clone();
         self.put(id.into(), item);
         Ok(value)
     }
 
-    pub(super) fn remove(&mut self, id: &str, run: &Arc<str>) -> Result<(), Missing> {
-        self.take_own(id, run).map(drop)
+    pub(super) fn remove(&mut self, id: &str, run: &Arc<str>) -> Result<T, Missing> {
+        self.take_own(id, run).map(|item| item.value)
     }
 
     /// Drops the run's values that have been unused for this long, and says when the next one will
@@ -129,30 +141,30 @@ impl Store {
         }
     }
 
-    fn take_own(&mut self, id: &str, run: &Arc<str>) -> Result<Item, Missing> {
+    fn take_own(&mut self, id: &str, run: &Arc<str>) -> Result<Item<T>, Missing> {
         if self.items.get(id).is_some_and(|item| item.run != *run) {
             return Err(Missing::OtherRun);
         }
         self.take(id).ok_or(Missing::Unknown)
     }
 
-    fn put(&mut self, id: Arc<str>, mut item: Item) {
+    fn put(&mut self, id: Arc<str>, mut item: Item<T>) {
         self.uses += 1;
         item.last_use = self.uses;
         item.used_at = Instant::now();
         for holder in item.holders() {
             let holding = self.holdings.entry(holder).or_default();
-            holding.bytes += weight(&item.value);
+            holding.bytes += item.bytes;
             holding.by_last_use.insert(item.last_use, id.clone());
         }
         self.items.insert(id, item);
     }
 
-    fn take(&mut self, id: &str) -> Option<Item> {
+    fn take(&mut self, id: &str) -> Option<Item<T>> {
         let item = self.items.remove(id)?;
         for holder in item.holders() {
             let holding = self.holdings.get_mut(&holder)?;
-            holding.bytes -= weight(&item.value);
+            holding.bytes -= item.bytes;
             holding.by_last_use.remove(&item.last_use);
             if holding.by_last_use.is_empty() {
                 self.holdings.remove(&holder);
@@ -165,7 +177,7 @@ impl Store {
     }
 }
 
-impl Item {
+impl<T> Item<T> {
     fn holders(&self) -> [Holder; 2] {
         [
             Holder::Run(self.run.clone()),
@@ -178,8 +190,4 @@ impl Holding {
     fn oldest(&self) -> Option<Arc<str>> {
         self.by_last_use.values().next().cloned()
     }
-}
-
-fn weight(value: &Json) -> usize {
-    value.as_str().len().max(ENTRY_BYTES)
 }

@@ -41,6 +41,7 @@ pub(super) fn exec(settings: &CodeModeSettings, view: &View, scripts: &[Script])
             "command": { "type": "string", "description": advice::COMMAND },
             "language": { "type": "string", "enum": languages },
             "restartSafe": { "type": "boolean", "description": advice::RESTART_SAFE },
+            "resume": { "type": "string", "description": advice::RESUME },
         },
     }))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use codemode::{Charge, Owner, Resource, Run};
+use codemode::{Owner, Resource, Run};
 use parking_lot::Mutex;
 use rmcp::model::{ErrorData, Extensions};
 use tokio::sync::watch;
@@ -97,10 +97,10 @@ pub(super) fn for_each_owner(limit: usize, owners: usize) -> Resource {
     Resource::new(limit.saturating_mul(owners), limit)
 }
 
-/// The charges of one request. A transport puts this into the request, and keeps a clone until the
+/// What one request holds, such as charges. A transport puts this into the request, and keeps a clone until the
 /// answer is written.
 #[derive(Clone, Default)]
-pub(super) struct Delivery(Arc<Mutex<Vec<Charge>>>);
+pub(super) struct Delivery(Arc<Mutex<Vec<Box<dyn Send>>>>);
 
 impl Delivery {
     pub(super) fn of(request: &Extensions) -> Self {
@@ -112,7 +112,7 @@ impl Delivery {
         delivery.cloned().unwrap_or_default()
     }
 
-    pub(super) fn keep(&self, charge: Charge) {
-        self.0.lock().push(charge);
+    pub(super) fn keep(&self, held: impl Send + 'static) {
+        self.0.lock().push(Box::new(held));
     }
 }

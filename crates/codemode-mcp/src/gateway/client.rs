@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use codemode::{Answer, Invocation, Run, ToolOutput};
+use codemode::{Answer, Cancellation, Invocation, Run, ToolOutput};
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{ErrorData, InputResponses};
@@ -172,17 +172,21 @@ impl Client {
         let permit = permit.map_err(|_| {
             ErrorData::invalid_request("over 1024 calls are under way; await some first", None)
         })?;
-        let (waited, cells_inbox) = suspended
-            .and_then(|id| self.inboxes.lock().remove_entry(&id))
-            .unzip();
+        let waited = (suspended.as_ref()).and_then(|id| self.inboxes.lock().remove_entry(id));
 
         let (mut party, inbox) = self.party(peer::abilities(context));
         party.log_level = log_level;
-        let invocation = exchange::connect(invocation, party);
+        let mut invocation = exchange::connect(invocation, party);
         let run = self.run.clone();
         // The arguments stay charged for as long as they are held, which may be past the end of
         // their request.
         let delivery = Delivery::of(&context.extensions);
+        // A client on stdio ends with its gateway, and so would not ask another.
+        if suspended.is_some() && self.account.is_shared() {
+            let delivered = Cancellation::default();
+            delivery.keep(delivered.on_drop());
+            invocation = invocation.delivered_on(delivered);
+        }
         let answer = async move {
             let _held = (permit, delivery);
             let Some(server) = server else {
@@ -191,7 +195,7 @@ impl Client {
             let result = Box::pin(run.call_method(&server, invocation)).await;
             Answer::Tool(result.unwrap_or_else(|error| ToolOutput::error(error.to_string())))
         };
-        Ok(Exchange::new(cells_inbox.unwrap_or(inbox), waited, answer))
+        Ok(Exchange::new(inbox, waited, answer))
     }
 
     fn resume(&self, state: &str, answers: InputResponses) -> Result<Exchange, ErrorData> {
@@ -204,15 +208,16 @@ impl Client {
         Ok(exchange)
     }
 
-    /// A cell that is still suspended may have more to say.
+    /// A cell that is still suspended may have more to say. It speaks to the call that started it
+    /// or, if it is durable, to the one that last replayed it.
     fn keep_inbox(&self, answer: &Answer, exchange: &mut Exchange) {
-        if let Some(inbox) = exchange.inbox.take()
-            && let Answer::Cell(result) = answer
-            && let Some(run_id) = result.run_id().or(exchange.waited.as_deref())
-        {
+        let Answer::Cell(result) = answer else { return };
+        let own = exchange.inbox.take().filter(|inbox| !inbox.is_closed());
+        let own = result.run_id().map(String::from).zip(own);
+        if let Some((run_id, inbox)) = own.or(exchange.waited.take()) {
             let mut inboxes = self.inboxes.lock();
             inboxes.retain(|_, inbox| !inbox.is_closed());
-            inboxes.insert(run_id.into(), inbox);
+            inboxes.insert(run_id, inbox);
         }
     }
 

@@ -64,8 +64,9 @@ async fn is_approved(call: ToolCall, party: Arc<Party>) -> bool {
 pub(super) struct Exchange {
     answer: BoxFuture<'static, Answer>,
     pub inbox: Option<Inbox>,
-    /// The suspended cell whose inbox this is. It outlives a `wait` that is refused.
-    pub waited: Option<String>,
+    /// The id and the inbox of the suspended cell that this waits for. They outlive a `wait` that
+    /// is refused.
+    pub waited: Option<(String, Inbox)>,
     asked: BTreeMap<String, oneshot::Sender<Reply>>,
     resumed: CancellationToken,
 }
@@ -79,7 +80,7 @@ pub(super) enum Step {
 impl Exchange {
     pub(super) fn new(
         inbox: Inbox,
-        waited: Option<String>,
+        waited: Option<(String, Inbox)>,
         answer: impl Future<Output = Answer> + Send + 'static,
     ) -> Self {
         Self {
@@ -116,6 +117,7 @@ impl Exchange {
         loop {
             let notice = tokio::select! {
                 biased;
+                Some(notice) = async { self.waited.as_mut()?.1.recv().await } => notice,
                 Some(notice) = async { self.inbox.as_mut()?.recv().await } => notice,
                 () = tokio::time::sleep(QUESTION_GAP), if !questions.is_empty() => {
                     return Step::Asks(InputRequiredResult::from_input_requests(questions));

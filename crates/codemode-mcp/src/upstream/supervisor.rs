@@ -45,6 +45,16 @@ impl ToolSource for McpServer {
         &self.server.name
     }
 
+    fn identity(&self) -> String {
+        match &self.server.endpoint {
+            Ok(Endpoint::Stdio { command, args, .. }) => {
+                [command.clone(), args.join("\0")].join("\0")
+            }
+            Ok(Endpoint::Http { url, .. }) => url.clone(),
+            _ => String::new(),
+        }
+    }
+
     fn is_trusted(&self) -> bool {
         self.server.plugin
     }

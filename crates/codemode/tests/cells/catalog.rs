@@ -142,7 +142,8 @@ fn nothing_tells_a_denied_tool_from_one_that_never_existed() {
         let result = lab.exec(probe);
         let attempts = result["output"][0]["value"].as_array();
         assert_eq!(attempts.map(Vec::len), Some(9), "{result}");
-        (result, lab.run.tools())
+        let id = result["resume"].as_str().unwrap();
+        (result.to_string().replace(id, ""), lab.run.tools())
     };
     assert_eq!(seen(&["drop-table", "drop_table"]), seen(&["drop-table"]));
 }

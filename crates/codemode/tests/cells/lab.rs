@@ -15,6 +15,7 @@ pub(crate) struct Lab {
     pub codemode: CodeMode,
     pub run: Run,
     held: Mutex<Receiver<Held>>,
+    holding: Sender<Held>,
     ran: Arc<Mutex<Vec<String>>>,
 }
 
@@ -53,9 +54,9 @@ pub(crate) fn echo(name: &str) -> FnTool {
     )
 }
 
-fn plugin(held: Sender<Held>, ran: Arc<Mutex<Vec<String>>>) -> Plugin {
-    let hold = FnTool::new(
-        ToolDefinition::new("hold", "Answers when released."),
+fn hold(name: &str, held: Sender<Held>) -> FnTool {
+    FnTool::new(
+        ToolDefinition::new(name, "Answers when released."),
         move |input, context| {
             let (reply, answer) = oneshot::channel();
             let _ = held.send(Held {
@@ -65,7 +66,10 @@ fn plugin(held: Sender<Held>, ran: Arc<Mutex<Vec<String>>>) -> Plugin {
             });
             async { Ok(ToolOutput::json(answer.await?)) }
         },
-    );
+    )
+}
+
+fn plugin(held: Sender<Held>, ran: Arc<Mutex<Vec<String>>>) -> Plugin {
     let record = |name: &'static str| {
         let ran = ran.clone();
         FnTool::new(
@@ -90,7 +94,7 @@ fn plugin(held: Sender<Held>, ran: Arc<Mutex<Vec<String>>>) -> Plugin {
     };
     Plugin::new("lab")
         .tool(echo("echo").replay_safe())
-        .tool(hold.replay_safe())
+        .tool(hold("hold", held).replay_safe())
         .tool(record("write"))
         .tool(record("secret"))
         .tool(tool_fn("list_orders", "List the orders. PROSE", orders))
@@ -137,14 +141,22 @@ impl Lab {
         let ran = Arc::<Mutex<_>>::default();
         let builder = CodeMode::builder()
             .config(config)
-            .plugin(plugin(sender, Arc::clone(&ran)));
+            .plugin(plugin(sender.clone(), Arc::clone(&ran)));
         let codemode = adjust(builder).build().unwrap();
         Self {
             run: codemode.run(RunOptions::new()).unwrap(),
             codemode,
             held: Mutex::new(held),
+            holding: sender,
             ran,
         }
+    }
+
+    /// Adds `tools.put`, which is held like `hold` but is a write.
+    pub(crate) fn with_put(self) -> Self {
+        let plugin = Plugin::new("slow").tool(hold("put", self.holding.clone()));
+        self.codemode.register(plugin).unwrap();
+        self
     }
 
     pub(crate) fn call(&self, name: &str, arguments: Value) -> Value {
@@ -160,6 +172,12 @@ impl Lab {
 
     pub(crate) fn exec(&self, code: &str) -> Value {
         as_json(&self.run.exec_blocking(code))
+    }
+
+    #[track_caller]
+    pub(crate) fn resume(&self, failed: &Value, code: &str) -> Value {
+        assert!(failed["resume"].is_string(), "{failed}");
+        self.call("exec", json!({ "code": code, "resume": failed["resume"] }))
     }
 
     #[track_caller]

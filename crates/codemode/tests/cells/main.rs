@@ -2,6 +2,8 @@
 
 mod calls;
 mod catalog;
+mod cuts;
+mod durable;
 mod embedding;
 mod lab;
 mod libraries;
@@ -10,10 +12,12 @@ mod limits;
 mod lying;
 mod namespaces;
 mod owners;
+mod resume;
 mod scripts;
 mod shapes;
 mod source;
 mod sources;
+mod stores;
 mod surface;
 mod suspension;
 mod timers;

@@ -1,0 +1,92 @@
+//! A running cell's way to its place in the store.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use codemode_advice::journal as advice;
+use codemode_namespaces::Cancellation;
+use codemode_store::StoreError;
+use futures_channel::{mpsc, oneshot};
+
+use super::entry::Entry;
+use super::scribe::{Done, Request};
+
+const MAX_JOURNAL_BYTES: usize = 64 << 20;
+
+/// Dropping it leaves the cell in the store, for the next `wait`.
+///
+/// Nothing is stored before the first write or suspension. A method that fails with
+/// [`StoreError::Gone`] has found that the cell is no longer ours.
+pub(crate) struct Keeper {
+    pub cell_id: String,
+    /// Raised when another host has taken the cell, or a person has cancelled it.
+    pub lost: Cancellation,
+    pub(super) requests: mpsc::UnboundedSender<Request>,
+    pub(super) bytes: AtomicUsize,
+}
+
+impl Keeper {
+    pub(crate) fn note(&self, entry: Entry) {
+        self.bytes.fetch_add(entry.bytes(), Relaxed);
+        if self.check_size().is_ok() {
+            self.tell(Request::Note(entry));
+        }
+    }
+
+    /// A call may go out only after this.
+    pub(crate) async fn start(
+        self: Arc<Self>,
+        call: u32,
+        is_write: bool,
+    ) -> Result<(), StoreError> {
+        if is_write {
+            self.check_size()?;
+        }
+        let request = |done| Request::Start {
+            call,
+            is_write,
+            done,
+        };
+        self.ask(request).await
+    }
+
+    pub(crate) fn over(&self, call: u32) {
+        self.tell(Request::Over(call));
+    }
+
+    pub(crate) async fn suspend(&self) -> Result<(), StoreError> {
+        self.check_size()?;
+        self.ask(Request::Suspend).await
+    }
+
+    pub(crate) async fn resume(&self) -> Result<(), StoreError> {
+        self.ask(Request::Resume).await
+    }
+
+    pub(crate) async fn remove(&self) {
+        match self.ask(Request::Remove).await {
+            Ok(()) | Err(StoreError::Gone) => {}
+            Err(error) => {
+                let cell = &self.cell_id;
+                tracing::warn!(target: "code_mode", "{cell} stays until it expires: {error}");
+            }
+        }
+    }
+
+    fn check_size(&self) -> Result<(), StoreError> {
+        if self.bytes.load(Relaxed) > MAX_JOURNAL_BYTES {
+            return Err(StoreError::Full(advice::JOURNAL_TOO_LARGE.into()));
+        }
+        Ok(())
+    }
+
+    fn tell(&self, request: Request) {
+        let _ = self.requests.unbounded_send(request);
+    }
+
+    async fn ask(&self, request: impl FnOnce(Done) -> Request) -> Result<(), StoreError> {
+        let (done, answer) = oneshot::channel();
+        self.tell(request(done));
+        answer.await.unwrap_or(Err(StoreError::Gone))
+    }
+}

@@ -1,0 +1,117 @@
+//! A stored cell's entries, sorted for its replay.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::mem::take;
+
+use codemode_store::StoreError;
+use codemode_vm::{Readings, Reply};
+
+use super::entry::{self, Beginning, Called, Entry, Settlement};
+use crate::journal::{Attempt, Fate};
+
+pub(crate) struct Revived {
+    /// Its journal has gone into the attempt.
+    pub beginning: Beginning,
+    pub attempt: Attempt,
+    pub readings: Readings,
+    /// The identity of each source that it has called.
+    pub sources: BTreeMap<String, String>,
+    pub past: Past,
+}
+
+#[derive(Default)]
+pub(crate) struct Past {
+    pub turns: VecDeque<Turn>,
+    /// The fingerprint of each call.
+    pub calls: HashMap<u32, String>,
+    pub tools: HashMap<u32, String>,
+    /// By the question's fingerprint. Their order is free, since another version of the prelude
+    /// may ask other things.
+    pub answers: HashMap<String, VecDeque<Reply>>,
+    /// By call, each with its place in the journal.
+    settled: HashMap<u32, (usize, Settlement)>,
+    sent: HashSet<u32>,
+}
+
+/// What happened to an idle guest.
+pub(crate) enum Turn {
+    Woken(Vec<u32>),
+    Suspended,
+}
+
+impl Revived {
+    /// This parses all of it, and so may take long.
+    pub(crate) fn read(bytes: &[u8]) -> Result<Self, StoreError> {
+        let (mut beginning, entries) = entry::decode(bytes)?;
+        let journal = take(&mut beginning.journal);
+        let mut revived = Self {
+            beginning,
+            readings: journal.readings.clone(),
+            attempt: Attempt::after(journal),
+            sources: BTreeMap::new(),
+            past: Past::default(),
+        };
+        for (place, entry) in entries.into_iter().enumerate() {
+            revived.add(place, entry);
+        }
+        Ok(revived)
+    }
+
+    fn add(&mut self, place: usize, entry: Entry) {
+        let past = &mut self.past;
+        match entry {
+            Entry::Begin(_) => {}
+            Entry::Read(readings) => {
+                self.readings.extend(readings.clone());
+                self.attempt.read(readings);
+            }
+            Entry::Answered { request, reply } => {
+                past.answers.entry(request).or_default().push_back(reply);
+            }
+            Entry::Called(Called {
+                call,
+                request,
+                ask,
+                source,
+            }) => {
+                if let Some(ask) = ask {
+                    let key = (self.attempt.earlier() > 0).then(|| ask.key());
+                    self.attempt.begin(call, &ask, key.as_ref());
+                    past.tools.insert(call, ask.tool);
+                }
+                past.calls.insert(call, request);
+                past.settled.remove(&call);
+                self.sources.extend(source);
+            }
+            Entry::Sent(call) => {
+                past.sent.insert(call);
+                self.attempt.settle(call, Fate::InDoubt);
+            }
+            Entry::Settled(settled) => {
+                self.attempt.settle(settled.call, settled.fate.clone());
+                past.settled.insert(settled.call, (place, settled));
+            }
+            Entry::Woken(calls) => past.turns.push_back(Turn::Woken(calls)),
+            Entry::Suspended => past.turns.push_back(Turn::Suspended),
+        }
+    }
+}
+
+impl Past {
+    pub(crate) fn take_settled(&mut self, call: u32) -> Option<Settlement> {
+        self.settled.remove(&call).map(|(_, settled)| settled)
+    }
+
+    /// The replies that the guest never saw, in their order.
+    ///
+    /// A failure with no effect is left out. It may be that of a gateway on its way down, such as
+    /// an approval whose client had left, so the call gets another try.
+    pub(crate) fn take_unseen(&mut self) -> impl Iterator<Item = Settlement> + use<> {
+        let counts = |settled: &Settlement| {
+            matches!(settled.fate, Fate::Succeeded(_)) || self.sent.contains(&settled.call)
+        };
+        let unseen = take(&mut self.settled).into_values();
+        let in_order: BTreeMap<_, _> = unseen.filter(|(_, settled)| counts(settled)).collect();
+        in_order.into_values()
+    }
+}

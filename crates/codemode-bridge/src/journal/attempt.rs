@@ -1,0 +1,171 @@
+//! A journal while a cell runs against it.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
+
+use codemode_namespaces::{Json, ToolResult};
+use codemode_vm::Readings;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::earlier::{Earlier, Met};
+use super::record::{Ask, Fate, Key, Record};
+use crate::result::CallCount;
+
+/// What a reading counts for. A worker holds them all outside its heap.
+pub(crate) const READING_BYTES: usize = 128;
+
+/// What all the attempts at a cell have done.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Journal {
+    records: Vec<Record>,
+    pub readings: Readings,
+}
+
+impl Journal {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let records = self.records.iter();
+        let calls: usize = records.map(|it| it.ask.bytes() + it.fate.bytes()).sum();
+        calls + self.readings.count() * READING_BYTES
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Attempt {
+    earlier: Earlier,
+    /// By the call's number. One that is under way counts as failed until it is sent.
+    reached: BTreeMap<u32, Record>,
+    readings: Readings,
+    /// No call has followed these, so a later attempt is better off with fresh ones.
+    latest_readings: Readings,
+    turns: u32,
+    pub reused: usize,
+    pub bytes: usize,
+    /// It takes nothing more, and so cannot be resumed.
+    pub is_too_large: bool,
+}
+
+/// What is to become of a call.
+pub(crate) enum Verdict {
+    Make,
+    /// It gets this result. Such calls settle in the order of their turns.
+    Reuse {
+        result: Arc<ToolResult>,
+        turn: u32,
+    },
+    InDoubt,
+    /// It differs from the write that was made at this point, which had this input.
+    Changed(Json),
+}
+
+impl Attempt {
+    /// This parses each input, and so may take long.
+    pub(crate) fn after(journal: Journal) -> Self {
+        Self {
+            bytes: journal.bytes(),
+            earlier: Earlier::new(journal.records),
+            readings: journal.readings,
+            ..Self::default()
+        }
+    }
+
+    /// How many records there were at its start. With any, each call needs its key.
+    pub(crate) fn earlier(&self) -> usize {
+        self.earlier.count()
+    }
+
+    pub(crate) fn read(&mut self, readings: Readings) {
+        if !self.is_too_large {
+            let readings = readings.without_timers();
+            self.bytes += readings.count() * READING_BYTES;
+            self.latest_readings.extend(readings);
+        }
+    }
+
+    /// To be called in starting order. A replayed call may begin a second time.
+    pub(crate) fn begin(&mut self, call: u32, ask: &Ask, key: Option<&Key>) -> Verdict {
+        self.readings.extend(take(&mut self.latest_readings));
+        if let Some(record) = self.reached.get(&call) {
+            return verdict_on(record);
+        }
+        let record = match key.map_or(Met::Nothing, |key| self.earlier.meet(ask, key)) {
+            Met::Doubt => return Verdict::InDoubt,
+            Met::OtherWrite(input) => return Verdict::Changed(input),
+            Met::Record(record) => {
+                self.reused += usize::from(matches!(record.fate, Fate::Succeeded(_)));
+                record
+            }
+            Met::Nothing if self.is_too_large => return Verdict::Make,
+            Met::Nothing => {
+                self.bytes += ask.bytes();
+                Record {
+                    ask: ask.clone(),
+                    fate: Fate::Failed,
+                    turn: 0,
+                }
+            }
+        };
+        verdict_on(self.reached.entry(call).or_insert(record))
+    }
+
+    pub(crate) fn settle(&mut self, call: u32, fate: Fate) {
+        let Some(record) = self.reached.get_mut(&call).filter(|_| !self.is_too_large) else {
+            return;
+        };
+        self.turns += 1;
+        record.turn = self.turns;
+        match (&record.fate, fate) {
+            // It was reused.
+            (Fate::Succeeded(_), _) => {}
+            // A read does no harm the second time.
+            (_, Fate::InDoubt) if !record.ask.is_write => record.fate = Fate::Failed,
+            (_, fate) => {
+                self.bytes += fate.bytes();
+                record.fate = fate;
+            }
+        }
+    }
+
+    /// What became of its calls, for a cell that has not been replayed.
+    pub(crate) fn counts(&self) -> Vec<CallCount> {
+        let mut counts: IndexMap<&str, CallCount> = IndexMap::new();
+        for Record { ask, fate, .. } in self.reached.values() {
+            let count = (counts.entry(&ask.tool)).or_insert_with(|| CallCount::of(&ask.tool));
+            match fate {
+                Fate::Succeeded(_) => count.succeeded += 1,
+                Fate::Failed => count.failed += 1,
+                Fate::InDoubt => count.unknown += 1,
+            }
+        }
+        counts.into_values().collect()
+    }
+
+    /// The records that it did not reach come last, in both orders.
+    pub(super) fn into_journal(self) -> Journal {
+        let later = |record: Record| Record {
+            turn: record.turn.saturating_add(self.turns),
+            ..record
+        };
+        let unreached = self.earlier.unreached().map(later);
+        Journal {
+            records: self.reached.into_values().chain(unreached).collect(),
+            readings: self.readings,
+        }
+    }
+}
+
+fn verdict_on(record: &Record) -> Verdict {
+    match &record.fate {
+        Fate::Succeeded(result) => Verdict::Reuse {
+            result: result.clone(),
+            turn: record.turn,
+        },
+        Fate::Failed => Verdict::Make,
+        Fate::InDoubt => Verdict::InDoubt,
+    }
+}

@@ -1,0 +1,112 @@
+//! The records of earlier attempts, and which of them a new call meets.
+
+use std::collections::{HashMap, VecDeque};
+
+use codemode_namespaces::Json;
+
+use super::record::{Ask, Fate, Key, Record};
+
+#[derive(Default)]
+pub(super) struct Earlier {
+    /// In starting order. Each is taken out when it serves.
+    records: Vec<Option<Record>>,
+    by_key: HashMap<Key, Equals>,
+    /// No record before this one can be compared with a new write.
+    next: usize,
+}
+
+/// The places of the records with one key.
+#[derive(Default)]
+struct Equals {
+    failed: VecDeque<usize>,
+    others: VecDeque<usize>,
+    /// Failures that a later success has made up for.
+    retried: usize,
+    /// A write in doubt has served, so a retry must not go out either.
+    is_in_doubt: bool,
+}
+
+pub(super) enum Met {
+    /// The same call, which succeeded or is in doubt.
+    Record(Record),
+    Doubt,
+    /// A write to the same tool, which had this input.
+    OtherWrite(Json),
+    Nothing,
+}
+
+impl Earlier {
+    /// This parses each input, and so may take long.
+    pub(super) fn new(records: Vec<Record>) -> Self {
+        let mut by_key: HashMap<Key, Equals> = HashMap::new();
+        for (place, record) in records.iter().enumerate() {
+            let equals = by_key.entry(record.ask.key()).or_default();
+            match record.fate {
+                Fate::Failed => equals.failed.push_back(place),
+                _ => equals.others.push_back(place),
+            }
+        }
+        Self {
+            records: records.into_iter().map(Some).collect(),
+            by_key,
+            next: 0,
+        }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.records.len()
+    }
+
+    pub(super) fn meet(&mut self, ask: &Ask, key: &Key) -> Met {
+        match self.meet_equal(key) {
+            Some(met) => met,
+            None if ask.is_write => self.meet_next(ask),
+            None => Met::Nothing,
+        }
+    }
+
+    fn meet_equal(&mut self, key: &Key) -> Option<Met> {
+        let equals = self.by_key.get_mut(key)?;
+        if let Some(place) = equals.others.pop_front() {
+            while let Some(failed) = equals.failed.pop_front_if(|failed| *failed < place) {
+                equals.retried += usize::from(self.records[failed].take().is_some());
+            }
+            let record = self.records[place].take()?;
+            equals.is_in_doubt = matches!(record.fate, Fate::InDoubt);
+            return Some(Met::Record(record));
+        }
+        if equals.is_in_doubt {
+            return Some(Met::Doubt);
+        }
+        while let Some(place) = equals.failed.pop_front() {
+            if self.records[place].take().is_some() {
+                return Some(Met::Nothing);
+            }
+        }
+        equals.retried = equals.retried.checked_sub(1)?;
+        Some(Met::Nothing)
+    }
+
+    fn meet_next(&mut self, write: &Ask) -> Met {
+        while let Some(place) = self.records.get_mut(self.next) {
+            match place {
+                Some(Record {
+                    fate: Fate::Failed, ..
+                }) => {
+                    *place = None;
+                    break;
+                }
+                Some(Record { ask, .. }) if ask.is_write && ask.tool == write.tool => {
+                    return Met::OtherWrite(ask.input.clone());
+                }
+                Some(Record { ask, .. }) if ask.is_write => break,
+                _ => self.next += 1,
+            }
+        }
+        Met::Nothing
+    }
+
+    pub(super) fn unreached(self) -> impl Iterator<Item = Record> {
+        self.records.into_iter().flatten()
+    }
+}
