@@ -83,6 +83,14 @@ pub(crate) enum Command {
         #[arg(long, global = true)]
         json: bool,
     },
+    /// Look at durable cells, and at their writes that are in doubt
+    Cells {
+        #[command(subcommand)]
+        command: CellsCommand,
+        /// Print JSON
+        #[arg(long, global = true)]
+        json: bool,
+    },
     /// Look at the catalog and at what the model sees
     Tools {
         #[command(subcommand)]
@@ -208,6 +216,22 @@ pub(crate) enum SessionsCommand {
     Delete {
         /// Its key
         key: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CellsCommand {
+    /// List them, those that expire first at the top
+    List,
+    /// Print one, with its code and its calls
+    Show {
+        /// Its runId
+        id: String,
+    },
+    /// End one, so that it makes no further call
+    Cancel {
+        /// Its runId
+        id: String,
     },
 }
 

@@ -5,7 +5,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::Context;
-use codemode::{CodeMode, Config, Executor, Run, RunOptions, SourceState};
+use codemode::{Builder, CodeMode, Config, Executor, Run, RunOptions, SourceState};
 use codemode_agent::Swarm;
 use codemode_harness::{Core, Store};
 use codemode_mcp::{Audience, Servers};
@@ -15,8 +15,8 @@ use tokio::time::timeout;
 
 use crate::arguments::Common;
 use crate::exit::Exit;
-use crate::terminal;
 use crate::trace::TraceFile;
+use crate::{store, terminal};
 
 /// How long the sources may take to start before the user is told of the wait.
 const QUIET_WAIT: Duration = Duration::from_millis(500);
@@ -27,6 +27,7 @@ pub(crate) struct Host {
     pub codemode: CodeMode,
     pub servers: Servers,
     pub workspace: Option<PathBuf>,
+    durable_scope: String,
 }
 
 /// Whom a command works for.
@@ -78,24 +79,35 @@ fn workspace_folder(common: &Common, config: &Config) -> Option<PathBuf> {
     common.config.is_none().then(|| ".".into())
 }
 
+fn builder(config: &Config) -> Result<Builder, Exit> {
+    let builder = CodeMode::builder().executor(Executor::tokio(tokio::runtime::Handle::current()));
+    if store::is_needed(config) {
+        return Ok(builder.cell_store(store::of(config)?));
+    }
+    Ok(builder)
+}
+
 impl Host {
     /// Starts a config's servers, and no more, for nobody who could answer their questions.
     pub(crate) fn for_trial(config: Config) -> Result<Self, Exit> {
-        let codemode = CodeMode::builder()
-            .executor(Executor::tokio(tokio::runtime::Handle::current()))
+        let codemode = builder(&config)?
             .config(config.with_code_mode_by_default())
             .build()?;
         Ok(Self {
             servers: Servers::start(&codemode),
             codemode,
             workspace: None,
+            durable_scope: String::new(),
         })
     }
 
     pub(crate) fn start(common: &Common, front: Front) -> Result<Self, Exit> {
         let config = config(common)?;
-        let mut builder =
-            CodeMode::builder().executor(Executor::tokio(tokio::runtime::Handle::current()));
+        let mut builder = builder(&config)?;
+        let durable_scope = match front {
+            Front::HttpClients => String::new(),
+            Front::Terminal | Front::StdioClient => store::scope_of_state_folder(&config)?,
+        };
         let workspace = workspace_folder(common, &config);
         if let Some(folder) = &workspace {
             let opened = Workspace::open(folder)
@@ -116,6 +128,7 @@ impl Host {
             servers: Servers::start_for(&codemode, front.audience(workspace.as_ref())),
             codemode,
             workspace,
+            durable_scope,
         })
     }
 
@@ -126,6 +139,9 @@ impl Host {
         let mut warnings = config.warnings().to_vec();
         if config.tools(None).shell && self.workspace.is_none() {
             warnings.push("tools.shell has no effect without `workspace` or --workspace".into());
+        }
+        if !store::is_needed(config) && matches!(config.store_url(), Ok(Some(_))) {
+            warnings.push("gateway.store has no effect without tools.codeMode.durable".into());
         }
         warnings
     }
@@ -175,7 +191,7 @@ impl Host {
         agent: Option<&str>,
         model: Option<String>,
     ) -> Result<RunOptions, Exit> {
-        let mut options = RunOptions::new();
+        let mut options = RunOptions::new().durable_scope(&self.durable_scope);
         if self.codemode.config().tools(agent).swarm.enabled {
             options = options.extension(Swarm::new(self.core()?).model(model));
         }

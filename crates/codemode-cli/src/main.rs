@@ -8,6 +8,7 @@ mod host;
 mod init;
 mod logging;
 mod runtime;
+mod store;
 mod surface;
 mod terminal;
 mod trace;

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::exit::Exit;
 use crate::host::Host;
+use crate::store;
 use crate::terminal::{self, BAD, DIM, GOOD, WARNING, plain, redacted, styled};
 
 #[derive(Serialize)]
@@ -68,6 +69,12 @@ async fn run_checks(host: &Host) -> Result<Vec<Check>, Exit> {
             Verdict::Ok,
             &folder.display().to_string(),
         ));
+    }
+    if store::is_needed(config) {
+        checks.push(match store::of(config)?.list().await {
+            Ok(cells) => Check::new("store", Verdict::Ok, &format!("cells: {}", cells.len())),
+            Err(error) => Check::new("store", Verdict::Failed, &error.to_string()),
+        });
     }
     host.wait_for_sources().await;
     for (name, state) in host.codemode.sources() {

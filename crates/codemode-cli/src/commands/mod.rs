@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod agent;
+mod cells;
 mod doctor;
 mod login;
 mod run;
@@ -50,6 +51,9 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
             .await
         }
         Command::Sessions { command, json } => sessions::run(command, json),
+        Command::Cells { command, json } => {
+            cells::run(&host::config(&common)?, command, json).await
+        }
         Command::Tools { command, json } => {
             host::with(&common, Front::Terminal, &signals, async |host| {
                 tools::run(host, command, json).await

@@ -125,7 +125,7 @@ async fn wait_for_end(run: &Run, mut result: CellResult, as_json: bool) -> Resul
     let mut gathered = Vec::new();
     let mut hint = None;
     loop {
-        hint = result.hint.take().or(hint);
+        hint = hint_for_people(&result).or(hint);
         if as_json {
             gathered.append(&mut result.output);
         }
@@ -147,6 +147,19 @@ async fn wait_for_end(run: &Run, mut result: CellResult, as_json: bool) -> Resul
         }
         result = run.wait(run_id).await;
     }
+}
+
+/// A journal ends with this process, so its id is of no use.
+fn hint_for_people(result: &CellResult) -> Option<String> {
+    let hint = result.hint.as_ref()?;
+    let Outcome::Failed {
+        resume: Some(id), ..
+    } = &result.outcome
+    else {
+        return Some(hint.clone());
+    };
+    let lines: Vec<_> = hint.lines().filter(|line| !line.contains(id)).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
 fn print_output(output: &[Output]) -> Result<(), Exit> {

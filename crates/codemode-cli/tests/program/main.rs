@@ -9,6 +9,7 @@ mod connections;
 mod dialects;
 mod documents;
 mod downstream;
+mod durable;
 mod guards;
 mod http;
 mod instructions;
