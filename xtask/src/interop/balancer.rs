@@ -1,16 +1,13 @@
-//! Two gateways behind nginx, with the config that the docs give.
+//! Two gateways that share nothing, behind nginx.
 
 use std::path::Path;
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use codemode_fixtures::http::{self, Client};
 use codemode_fixtures::mock_server;
 use serde_json::{Value, json};
 
-use super::{Listening, free_port};
-use crate::docs::Page;
-use crate::tools;
+use super::nginx::Nginx;
 
 const CLIENTS: usize = 200;
 
@@ -38,11 +35,14 @@ pub(super) fn check(program: &Path) -> Result<()> {
     };
     let (mut doomed, first) = http::gateway(program, &config("doomed"));
     let (_spared, second) = http::gateway(program, &config("spared"));
-    let folder = tempfile::tempdir()?;
-    let port = free_port()?;
-    let _nginx = start_nginx(folder.path(), port, &first, &second)?;
+    let address = |url: &str| url.replace("http://", "").replace("/mcp", "");
+    let nginx = Nginx::start(|upstream| {
+        upstream
+            .replace("127.0.0.1:8081", &address(&first))
+            .replace("127.0.0.1:8082", &address(&second))
+    })?;
 
-    let url = format!("http://127.0.0.1:{port}/mcp");
+    let url = nginx.url.clone();
     let parked = side_by_side(tokens.iter().enumerate(), |(number, token)| {
         let client = Client::new(&url, Some(token)).greeted();
         let code = format!(
@@ -90,37 +90,6 @@ pub(super) fn check(program: &Path) -> Result<()> {
          went on"
     );
     Ok(())
-}
-
-/// Starts nginx on `port`, in front of the gateways at these two URLs.
-fn start_nginx(folder: &Path, port: u16, first: &str, second: &str) -> Result<Listening> {
-    let page = Page::read(Path::new("docs/deploying.md"))?;
-    let documented = page
-        .block("nginx")
-        .context("the docs have no nginx block")?;
-    let address = |url: &str| {
-        url.trim_start_matches("http://")
-            .trim_end_matches("/mcp")
-            .to_owned()
-    };
-    let site = documented
-        .replace("127.0.0.1:8081", &address(first))
-        .replace("127.0.0.1:8082", &address(second))
-        .replace(":8080;", &format!(":{port};"));
-    let scratch: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|kind| format!("{kind}_temp_path .;"))
-        .concat();
-    let whole = format!(
-        "daemon off; master_process off; pid pid; events {{ worker_connections 900; }} http {{ \
-         access_log off; {scratch} {site} }}"
-    );
-    std::fs::write(folder.join("nginx.conf"), whole)?;
-    Listening::start(
-        Command::new(tools::nginx()?)
-            .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
-            .arg(folder),
-        port,
-    )
 }
 
 fn side_by_side<T: Send, R: Send>(

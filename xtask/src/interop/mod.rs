@@ -8,6 +8,9 @@ mod conformance;
 mod intl;
 mod isolation;
 mod model;
+mod nginx;
+mod postgres;
+mod replicas;
 mod servers;
 mod unattended;
 
@@ -22,12 +25,13 @@ use crate::shell::{Profile, program};
 type Part = fn(&Path) -> Result<()>;
 
 /// The first three are the quick ones.
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("servers", servers::check),
     ("clients", clients::check),
     ("intl", intl::check),
     ("conformance", conformance::check),
     ("balancer", balancer::check),
+    ("replicas", replicas::check),
     ("model", model::check),
     ("claude", claude::check),
     ("codex", codex::check),
