@@ -57,6 +57,7 @@ fn calls_in_a_row(count: u64) -> String {
 
 pub(crate) fn run(program: &Path) -> Result<()> {
     latency(program);
+    durability(program);
     println!("\n| growth | usual | ten times | ratio |\n|---|---|---|---|");
     growth(program);
     println!(
@@ -95,6 +96,24 @@ fn latency(program: &Path) {
         ("10,000 names sorted by localeCompare", SORT_NAMES, 10_000),
     ] {
         println!("| {name} | {:.2} |", cell(&mut gateway, code, want));
+    }
+}
+
+fn durability(program: &Path) {
+    let mut durable = config(&[]);
+    durable["tools"]["codeMode"]["durable"] = true.into();
+    let mut gateways = [config(&[]), durable].map(|config| Gateway::start(program, &config));
+    let write = "await MCP.m.say({ text: '' });";
+    let writes = |count| format!("for (let i = 0; i < {count}; i++) {write} return 1");
+    println!("\n| ms | in memory | durable, in SQLite |\n|---|---|---|");
+    for (name, code) in [
+        ("one read", ONE_CALL),
+        ("one write", &writes(1)),
+        ("100 writes in a row", &writes(100)),
+        ("yield and wait", "await yield_control(); return 1"),
+    ] {
+        let [plain, durable] = gateways.each_mut().map(|gateway| cell(gateway, code, 1));
+        println!("| {name} | {plain:.2} | {durable:.2} |");
     }
 }
 
