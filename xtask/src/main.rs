@@ -4,6 +4,7 @@
 mod bench;
 mod docs;
 mod fuzz;
+mod hot_functions;
 mod interop;
 mod semver;
 mod shell;
@@ -16,16 +17,17 @@ use anyhow::{Context, Result, bail};
 use shell::{Profile, program, root};
 
 const USAGE: &str = "\
-cargo xtask lint                  oxlint on all JavaScript, and tsc on what is shipped
+cargo xtask lint                  oxlint and ruff on all scripts, and tsc on what is shipped
 cargo xtask check-docs            links, rustdoc, snippets, and the reference pages
 cargo xtask check-api             the public API against each release
 cargo xtask check-variants        the libraries with no default features, and for macOS
 cargo xtask interop [quick|PART]  real servers and clients
 cargo xtask soak [CELLS [PART]]   mixed cells, with killed workers (stdio) or a rogue token (http)
 cargo xtask bench                 whole processes: latency, growth and load
+cargo xtask hot-functions         rewrites the list by which a release build orders its code
 cargo xtask fuzz [SECONDS]        each fuzz target in turn
 
-soak and bench use a release build, or the program that CODEMODE_BIN names.";
+soak, bench and hot-functions use a release build, or the program that CODEMODE_BIN names.";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -48,6 +50,7 @@ fn main() -> Result<()> {
             number(100_000)?,
         ),
         Some("bench") => bench::run(&program(Profile::Release)?),
+        Some("hot-functions") => hot_functions::write(&program(Profile::Release)?),
         Some("fuzz") => fuzz::run(number(600)?),
         _ => bail!("usage:\n{USAGE}"),
     }
