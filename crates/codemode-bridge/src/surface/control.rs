@@ -28,7 +28,7 @@ const LIBRARIES: [(&str, &str); 5] = [
     ("crypto", "crypto.subtle.digest"),
     (
         "CSV",
-        "CSV.stringify(rows), CSV.parse(text) to objects of strings",
+        "CSV.stringify(rows), CSV.parse(text, { delimiter }?) to objects of strings",
     ),
 ];
 
