@@ -52,7 +52,7 @@ def functions(program: Path) -> tuple[dict[int, str], Counter[str]]:
     sizes: Counter[str] = Counter()
     symbols = subprocess.check_output(["nm", "--print-size", program], text=True)
     for address, size, symbol in re.findall(r"^(\w+) (\w+) [tT] (\S+)$", symbols, re.MULTILINE):
-        name = re.sub(r"17h[0-9a-f]{16}E.*|\.(llvm\.)?\d+$", "", symbol)[:MAX_NAME_LENGTH]
+        name = re.sub(r"(?<=17h)[0-9a-f]{16}E.*|\.(llvm\.)?\d+$", "", symbol)[:MAX_NAME_LENGTH]
         if name.startswith("_R"):
             name = re.sub(r"Cs[0-9A-Za-z]{10,11}_", "Cs*_", name)
         names[int(address, 16)] = name

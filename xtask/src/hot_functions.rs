@@ -14,5 +14,8 @@ pub(crate) fn write(program: &Path) -> Result<()> {
             .arg(program)
             .arg(codemode_fixtures::program("mock-server")),
     )?;
-    Ok(std::fs::write("crates/codemode-cli/hot-functions.txt", list)?)
+    Ok(std::fs::write(
+        "crates/codemode-cli/hot-functions.txt",
+        list,
+    )?)
 }

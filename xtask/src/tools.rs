@@ -184,6 +184,9 @@ pub(crate) fn lint() -> Result<()> {
         output(Command::new(npm("tsc")?).args(["--project", "jsconfig.json"]))?
     );
     let ruff = python("ruff", &["ruff==0.17.8"])?.join("ruff");
-    print!("{}", output(Command::new(ruff).args(["check", "--no-cache", "xtask"]))?);
+    print!(
+        "{}",
+        output(Command::new(ruff).args(["check", "--no-cache", "xtask"]))?
+    );
     Ok(())
 }
