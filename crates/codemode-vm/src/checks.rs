@@ -45,7 +45,7 @@ pub fn run_cell(stream: &[u8], chunk_bytes: usize) -> Result<(), Failure> {
             Event::Call(call) => cell.reply(call, Ok("1".into())),
             Event::Query(query) => cell.answer(query, Ok("1".into())),
             Event::Suspended(_) => cell.resume(Duration::MAX),
-            Event::Read(_) | Event::Idle | Event::Woken(_) => {}
+            Event::Read(_) | Event::Idle(_) | Event::Woken(_) => {}
             Event::Ended(Ok(_)) => return Ok(()),
             Event::Ended(Err(failure)) => {
                 assert!(failure.message.len() <= MAX_MESSAGE_BYTES);

@@ -1,6 +1,6 @@
 //! What a cell reports, and what it is answered.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use codemode_executor::thread_time;
 use codemode_protocol::{Failure, Readings, Rejection};
@@ -25,9 +25,9 @@ pub enum Event {
     /// The guest has read clocks or drawn its seed, before whatever is reported next. Only with
     /// [`Program::readings`](crate::Program::readings).
     Read(Readings),
-    /// The guest can do nothing until it is woken. Only with
-    /// [`Program::reports_turns`](crate::Program::reports_turns), as is the next.
-    Idle,
+    /// The guest can do nothing until it is woken, at the latest when its next timer is due. Only
+    /// with [`Program::reports_turns`](crate::Program::reports_turns), as is the next.
+    Idle(Option<Instant>),
     /// The guest was woken, with so many of the oldest replies that it had not seen.
     Woken(usize),
 }

@@ -5,6 +5,7 @@ use std::future::{poll_fn, ready};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
+use std::time::Instant;
 
 use codemode_advice as advice;
 use codemode_namespaces::{BoxFuture, Json};
@@ -62,6 +63,7 @@ struct Flight {
     tool: Option<String>,
     gives_errors_as_values: bool,
     is_reused: bool,
+    asked_at: Instant,
     started: Arc<AtomicBool>,
 }
 
@@ -143,11 +145,21 @@ impl Calls {
         };
         let verdict = self.journal.attempt.begin(number, ask, key);
         self.journal.make_room();
+        let attempt = &self.journal.attempt;
+        if attempt.earlier() > 0
+            && let Some(turn) = attempt.turn_of(number)
+        {
+            self.pacer.expect(number, turn);
+        }
+        let max_calls = self.maker.environment.settings.max_tool_calls;
         let refusal = match verdict {
+            // The sandbox has allowed for each earlier call, reused or not.
+            Verdict::Make if (number as usize).saturating_sub(attempt.reused) > max_calls => {
+                Settled::blocked(advice::limits::too_many_calls(max_calls))
+            }
             Verdict::Make => return self.make(started),
-            Verdict::Reuse { result, turn } => {
+            Verdict::Reuse(result) => {
                 let work = Box::pin(self.maker.clone().reuse(started.callee, result));
-                self.pacer.expect(number, turn);
                 self.launch(started.call, work);
                 self.in_flight
                     .entry(number)
@@ -224,13 +236,21 @@ impl Calls {
 
     fn conclude(&mut self, number: u32, settled: Settled) -> Reply {
         self.hints.note_input(settled.hint);
+        let mut took_ms = 0;
         if let Some(flight) = self.in_flight.remove(&number) {
+            took_ms = flight
+                .asked_at
+                .elapsed()
+                .as_millis()
+                .try_into()
+                .unwrap_or(u32::MAX);
             self.tally(flight, settled.status, &settled.reply);
         }
         if let Some(keeper) = &self.keeper {
             let has_result = matches!(settled.fate, Fate::Succeeded(_));
             keeper.note(Entry::Settled(Settlement {
                 call: number,
+                took_ms,
                 status: settled.status,
                 fate: settled.fate.clone(),
                 reply: (!has_result).then(|| settled.reply.clone()),
@@ -238,7 +258,9 @@ impl Calls {
             keeper.over(number);
             self.unseen.push_back(number);
         }
-        self.journal.attempt.settle(number, settled.fate);
+        self.journal
+            .attempt
+            .settle(number, settled.fate, Some(took_ms));
         self.journal.make_room();
         settled.reply
     }
@@ -297,7 +319,7 @@ impl Calls {
         self.maker.handlers.lock().clear();
         for (number, flight) in std::mem::take(&mut self.in_flight) {
             if flight.started.load(Relaxed) {
-                self.journal.attempt.settle(number, Fate::InDoubt);
+                self.journal.attempt.settle(number, Fate::InDoubt, None);
                 self.count(flight.tool, Status::Cancelled);
             } else if !flight.is_reused {
                 self.count(flight.tool, Status::Blocked);
@@ -363,6 +385,7 @@ impl Flight {
             tool: route.map(|route| route.callable.entry().id().into()),
             gives_errors_as_values: route.is_some_and(Route::is_to_source_tool),
             is_reused: false,
+            asked_at: Instant::now(),
             started: Arc::default(),
         }
     }

@@ -124,7 +124,7 @@ impl Guest {
                 self.output.push(item);
             }
             Event::Read(readings) => self.calls.note_readings(readings),
-            Event::Idle => self.calls.pacer.guest = GuestState::Idle,
+            Event::Idle(next_timer) => self.calls.pacer.guest = GuestState::Idle { next_timer },
             Event::Woken(replies) => self.calls.note_woken(replies),
             _ => {}
         }

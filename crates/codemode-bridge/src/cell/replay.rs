@@ -8,6 +8,7 @@ use codemode_advice::journal as advice;
 use codemode_vm::{Call, Cell, Event, Query, Request};
 
 use super::guest::{Exit, Guest, Stop};
+use super::making::Callee;
 use crate::durable::{Past, Settlement, Turn, fingerprint_of};
 use crate::journal::Fate;
 
@@ -82,7 +83,7 @@ impl Replay<'_> {
             return Ok(());
         };
         let answerer = &self.guest.calls.maker.environment.answerer;
-        answerer.redo(query.request(), &reply);
+        answerer.redo(query.request(), &reply, &self.past.newer_scripts);
         cell(self.guest)?.answer(query, reply);
         Ok(())
     }
@@ -99,22 +100,30 @@ impl Replay<'_> {
     }
 
     async fn reply(&mut self, call: Call, settled: Settlement) -> Result<(), Exit> {
-        let calls = &mut self.guest.calls;
         let reply = match (settled.reply, settled.fate) {
             (Some(reply), _) => reply,
             (None, Fate::Succeeded(result)) => {
-                let Some(callee) = calls.resolve(call.request()).1 else {
-                    let tool = self.past.tools.remove(&settled.call).unwrap_or_default();
-                    return Err(Exit::NotRevived(advice::missing_tool(&tool)));
-                };
-                calls.maker.clone().reuse(callee, result).await.reply
+                let callee = self.callee(call.request())?.ok_or_else(diverged)?;
+                let maker = self.guest.calls.maker.clone();
+                maker.reuse(callee, result).await.reply
             }
             (None, _) => return Err(diverged()),
         };
-        calls.note_replayed(call.request(), settled.status, &reply);
+        self.guest
+            .calls
+            .note_replayed(call.request(), settled.status, &reply);
         cell(self.guest)?.reply(call, reply);
         // That may have made room for a queued call.
         self.run_until_held().await
+    }
+
+    /// Fails if the call once reached a tool, and now would not.
+    fn callee(&self, request: &Request) -> Result<Option<Callee>, Exit> {
+        let (_, callee) = self.guest.calls.resolve(request);
+        match self.past.tools.get(&request.id) {
+            Some(tool) if callee.is_none() => Err(Exit::NotRevived(advice::missing_tool(tool))),
+            _ => Ok(callee),
+        }
     }
 
     fn has_made_all_calls(&mut self) -> bool {
@@ -124,6 +133,10 @@ impl Replay<'_> {
 
     /// The journal knows which of them were sent before.
     fn start_open_calls(&mut self) -> Result<(), Exit> {
+        let queued = self.guest.cell.iter().flat_map(Cell::queued);
+        for request in self.open.values().map(Call::request).chain(queued) {
+            self.callee(request)?;
+        }
         for call in take(&mut self.open).into_values() {
             let started = self.guest.calls.start(call);
             started.map_err(|failure| Exit::Ended(Err(failure)))?;

@@ -59,8 +59,10 @@ impl Takeover<'_> {
                 .compute_on(journal.len(), move || Revived::read(&journal));
             let revived = revived.await;
             if self.terminates {
-                keeper.remove().await;
-                return Ok(self.terminated(revived.ok()));
+                return match keeper.remove().await {
+                    Ok(()) => Ok(self.terminated(revived.ok())),
+                    Err(error) => Err(unavailable(advice::store_failed(&error.to_string()))),
+                };
             }
             let launch = revived.map_err(|error| error.to_string());
             let launch = launch.and_then(|revived| self.launch(revived, keeper));
@@ -91,7 +93,7 @@ impl Takeover<'_> {
     }
 
     /// An error is the cause for which the cell cannot go on.
-    fn launch(&self, revived: Revived, keeper: Arc<Keeper>) -> Result<Launch, String> {
+    fn launch(&self, mut revived: Revived, keeper: Arc<Keeper>) -> Result<Launch, String> {
         let environment = self.environment;
         for (name, identity) in &revived.sources {
             if environment.sources.identity(name).as_ref() != Some(identity) {
@@ -102,6 +104,7 @@ impl Takeover<'_> {
         for (id, value) in beginning.results {
             environment.results.save_as(&id, value);
         }
+        revived.past.newer_scripts = environment.answerer.scripts.names();
         environment.answerer.scripts.restore(beginning.scripts);
 
         let mut program = arguments::program(beginning.code, &environment.settings);

@@ -40,6 +40,10 @@ pub(crate) enum Entry {
     Woken(Vec<u32>),
     /// The cell has answered `waiting`, with all of its output so far.
     Suspended,
+    /// That last answer has not reached its caller.
+    Undelivered,
+    /// The host has lived on after the failures so far, so they were not those of its end.
+    Rested,
 }
 
 /// The cell, and what it has from earlier ones.
@@ -69,8 +73,10 @@ pub(crate) struct Called {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Settlement {
     pub call: u32,
+    pub took_ms: u32,
     pub status: Status,
     pub fate: Fate,
     /// `None` after a success, where it follows from the result.
@@ -91,7 +97,9 @@ impl Entry {
             Self::Settled(settled) => {
                 settled.fate.bytes() + settled.reply.as_ref().map_or(0, of_reply)
             }
-            Self::Sent(_) | Self::Woken(_) | Self::Suspended => 0,
+            Self::Sent(_) | Self::Woken(_) | Self::Suspended | Self::Undelivered | Self::Rested => {
+                0
+            }
         };
         ENTRY_BYTES + values
     }

@@ -55,7 +55,6 @@ impl Keeper {
     }
 
     pub(crate) async fn suspend(&self) -> Result<(), StoreError> {
-        self.check_size()?;
         self.ask(Request::Suspend).await
     }
 
@@ -63,17 +62,12 @@ impl Keeper {
         self.ask(Request::Resume).await
     }
 
-    pub(crate) async fn remove(&self) {
-        match self.ask(Request::Remove).await {
-            Ok(()) | Err(StoreError::Gone) => {}
-            Err(error) => {
-                let cell = &self.cell_id;
-                tracing::warn!(target: "code_mode", "{cell} stays until it expires: {error}");
-            }
-        }
+    /// Nothing can be stored afterwards.
+    pub(crate) async fn remove(&self) -> Result<(), StoreError> {
+        self.ask(Request::Remove).await
     }
 
-    fn check_size(&self) -> Result<(), StoreError> {
+    pub(crate) fn check_size(&self) -> Result<(), StoreError> {
         if self.bytes.load(Relaxed) > MAX_JOURNAL_BYTES {
             return Err(StoreError::Full(advice::JOURNAL_TOO_LARGE.into()));
         }

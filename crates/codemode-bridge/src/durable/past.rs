@@ -31,6 +31,10 @@ pub(crate) struct Past {
     /// By call, each with its place in the journal.
     settled: HashMap<u32, (usize, Settlement)>,
     sent: HashSet<u32>,
+    /// The place of the last [`Entry::Rested`].
+    rested_at: usize,
+    /// The scripts that the run had before, which the replay must not save over.
+    pub newer_scripts: Vec<String>,
 }
 
 /// What happened to an idle guest.
@@ -85,14 +89,20 @@ impl Revived {
             }
             Entry::Sent(call) => {
                 past.sent.insert(call);
-                self.attempt.settle(call, Fate::InDoubt);
+                self.attempt.settle(call, Fate::InDoubt, None);
             }
             Entry::Settled(settled) => {
-                self.attempt.settle(settled.call, settled.fate.clone());
+                self.attempt
+                    .settle(settled.call, settled.fate.clone(), Some(settled.took_ms));
                 past.settled.insert(settled.call, (place, settled));
             }
             Entry::Woken(calls) => past.turns.push_back(Turn::Woken(calls)),
             Entry::Suspended => past.turns.push_back(Turn::Suspended),
+            Entry::Undelivered => {
+                past.turns
+                    .pop_back_if(|turn| matches!(turn, Turn::Suspended));
+            }
+            Entry::Rested => past.rested_at = place,
         }
     }
 }
@@ -104,14 +114,16 @@ impl Past {
 
     /// The replies that the guest never saw, in their order.
     ///
-    /// A failure with no effect is left out. It may be that of a gateway on its way down, such as
+    /// A late failure with no effect is left out. It may be that of a gateway on its way down, such as
     /// an approval whose client had left, so the call gets another try.
     pub(crate) fn take_unseen(&mut self) -> impl Iterator<Item = Settlement> + use<> {
-        let counts = |settled: &Settlement| {
-            matches!(settled.fate, Fate::Succeeded(_)) || self.sent.contains(&settled.call)
+        let counts = |(place, settled): &(usize, Settlement)| {
+            *place < self.rested_at
+                || matches!(settled.fate, Fate::Succeeded(_))
+                || self.sent.contains(&settled.call)
         };
         let unseen = take(&mut self.settled).into_values();
-        let in_order: BTreeMap<_, _> = unseen.filter(|(_, settled)| counts(settled)).collect();
+        let in_order: BTreeMap<_, _> = unseen.filter(counts).collect();
         in_order.into_values()
     }
 }

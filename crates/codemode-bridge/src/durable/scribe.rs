@@ -217,12 +217,13 @@ impl Scribe {
         }
         let Claim { cell, holder, .. } = &self.claim;
         let removed = (self.access).ask(|store| store.remove(cell.clone(), Some(holder.clone())));
-        removed.await.map(drop)
+        removed.await?.then_some(()).ok_or(StoreError::Gone)
     }
 
     /// Leaves the cell to the next `wait`.
     async fn let_go(mut self) {
-        if self.renew_at.is_none() && self.unconfirmed.is_empty() {
+        let is_all_stored = self.entries.is_empty() && self.unconfirmed.is_empty();
+        if self.offset == 0 || (self.renew_at.is_none() && is_all_stored) {
             return;
         }
         self.is_awaited = false;

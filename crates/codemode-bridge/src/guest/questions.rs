@@ -101,7 +101,7 @@ impl Answerer {
     }
 
     /// Does again what a question did to the run, when it got this answer before a replay.
-    pub(crate) fn redo(&self, request: &Request, reply: &Reply) {
+    pub(crate) fn redo(&self, request: &Request, reply: &Reply, newer_scripts: &[String]) {
         #[derive(Deserialize)]
         struct Saved {
             id: String,
@@ -116,7 +116,9 @@ impl Answerer {
             Some(Question::Delete { id }) => {
                 self.results.delete(&id);
             }
-            Some(Question::SaveScript { name }) => drop(self.save_script(name, &request.input)),
+            Some(Question::SaveScript { name }) if !newer_scripts.contains(&name) => {
+                let _ = self.save_script(name, &request.input);
+            }
             _ => {}
         }
     }

@@ -1,6 +1,6 @@
 //! A journal while a cell runs against it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::mem::take;
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::earlier::{Earlier, Met};
-use super::record::{Ask, Fate, Key, Record};
+use super::record::{Ask, Fate, Key, Record, Turn};
+use crate::id::fingerprint;
 use crate::result::CallCount;
 
 /// What a reading counts for. A worker holds them all outside its heap.
@@ -40,6 +41,8 @@ pub(crate) struct Attempt {
     earlier: Earlier,
     /// By the call's number. One that is under way counts as failed until it is sent.
     reached: BTreeMap<u32, Record>,
+    /// The writes that a replay has found in doubt, so that the cell's retry does not go out.
+    doubted: HashSet<String>,
     readings: Readings,
     /// No call has followed these, so a later attempt is better off with fresh ones.
     latest_readings: Readings,
@@ -53,11 +56,7 @@ pub(crate) struct Attempt {
 /// What is to become of a call.
 pub(crate) enum Verdict {
     Make,
-    /// It gets this result. Such calls settle in the order of their turns.
-    Reuse {
-        result: Arc<ToolResult>,
-        turn: u32,
-    },
+    Reuse(Arc<ToolResult>),
     InDoubt,
     /// It differs from the write that was made at this point, which had this input.
     Changed(Json),
@@ -90,8 +89,15 @@ impl Attempt {
     /// To be called in starting order. A replayed call may begin a second time.
     pub(crate) fn begin(&mut self, call: u32, ask: &Ask, key: Option<&Key>) -> Verdict {
         self.readings.extend(take(&mut self.latest_readings));
+        let as_written = || fingerprint([&*ask.tool, ask.input.as_str()]);
         if let Some(record) = self.reached.get(&call) {
+            if let Fate::InDoubt = record.fate {
+                self.doubted.insert(as_written());
+            }
             return verdict_on(record);
+        }
+        if !self.doubted.is_empty() && self.doubted.contains(&as_written()) {
+            return Verdict::InDoubt;
         }
         let record = match key.map_or(Met::Nothing, |key| self.earlier.meet(ask, key)) {
             Met::Doubt => return Verdict::InDoubt,
@@ -106,19 +112,31 @@ impl Attempt {
                 Record {
                     ask: ask.clone(),
                     fate: Fate::Failed,
-                    turn: 0,
+                    turn: None,
                 }
             }
         };
         verdict_on(self.reached.entry(call).or_insert(record))
     }
 
-    pub(crate) fn settle(&mut self, call: u32, fate: Fate) {
+    /// When a call that has just begun settled in an earlier attempt.
+    pub(crate) fn turn_of(&self, call: u32) -> Option<Turn> {
+        self.reached.get(&call)?.turn
+    }
+
+    /// `took_ms` is `None` if the guest gets no reply.
+    pub(crate) fn settle(&mut self, call: u32, fate: Fate, took_ms: Option<u32>) {
         let Some(record) = self.reached.get_mut(&call).filter(|_| !self.is_too_large) else {
             return;
         };
         self.turns += 1;
-        record.turn = self.turns;
+        let reused = record
+            .turn
+            .filter(|_| matches!(record.fate, Fate::Succeeded(_)));
+        record.turn = took_ms.map(|took_ms| Turn {
+            number: self.turns,
+            took_ms: reused.map_or(took_ms, |turn| turn.took_ms),
+        });
         match (&record.fate, fate) {
             // It was reused.
             (Fate::Succeeded(_), _) => {}
@@ -147,9 +165,11 @@ impl Attempt {
 
     /// The records that it did not reach come last, in both orders.
     pub(super) fn into_journal(self) -> Journal {
-        let later = |record: Record| Record {
-            turn: record.turn.saturating_add(self.turns),
-            ..record
+        let later = |mut record: Record| {
+            if let Some(turn) = &mut record.turn {
+                turn.number = turn.number.saturating_add(self.turns);
+            }
+            record
         };
         let unreached = self.earlier.unreached().map(later);
         Journal {
@@ -161,10 +181,7 @@ impl Attempt {
 
 fn verdict_on(record: &Record) -> Verdict {
     match &record.fate {
-        Fate::Succeeded(result) => Verdict::Reuse {
-            result: result.clone(),
-            turn: record.turn,
-        },
+        Fate::Succeeded(result) => Verdict::Reuse(result.clone()),
         Fate::Failed => Verdict::Make,
         Fate::InDoubt => Verdict::InDoubt,
     }

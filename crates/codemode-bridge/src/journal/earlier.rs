@@ -27,7 +27,7 @@ struct Equals {
 }
 
 pub(super) enum Met {
-    /// The same call, which succeeded or is in doubt.
+    /// The same call.
     Record(Record),
     Doubt,
     /// A write to the same tool, which had this input.
@@ -79,8 +79,8 @@ impl Earlier {
             return Some(Met::Doubt);
         }
         while let Some(place) = equals.failed.pop_front() {
-            if self.records[place].take().is_some() {
-                return Some(Met::Nothing);
+            if let Some(failed) = self.records[place].take() {
+                return Some(Met::Record(failed));
             }
         }
         equals.retried = equals.retried.checked_sub(1)?;

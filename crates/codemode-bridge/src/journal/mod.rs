@@ -11,7 +11,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 pub(crate) use attempt::{Attempt, Journal, READING_BYTES, Verdict};
-pub(crate) use record::{Ask, Fate, Key};
+pub(crate) use record::{Ask, Fate, Key, Turn};
 
 use crate::id::fresh_id;
 use crate::owner::Charge;

@@ -46,8 +46,17 @@ impl Ask {
 pub(super) struct Record {
     pub ask: Ask,
     pub fate: Fate,
-    /// Its place in the order in which calls settled.
-    pub turn: u32,
+    /// `None` if it never settled.
+    pub turn: Option<Turn>,
+}
+
+/// When a call settled.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Turn {
+    /// Its place in the order in which calls did.
+    pub number: u32,
+    pub took_ms: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

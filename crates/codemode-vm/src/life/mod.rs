@@ -391,7 +391,7 @@ impl Life {
         now: Instant,
     ) -> Phase {
         if self.reports_turns {
-            self.report(Event::Idle);
+            self.report(Event::Idle(waiting.next_timer));
         }
         if self.is_replayed {
             Phase::Held { slice, waiting }

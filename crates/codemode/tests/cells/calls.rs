@@ -1,6 +1,7 @@
 //! The one call path: policy, hooks, approval, contracts and the transcript, by every route.
 
 use std::future::pending;
+use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex};
 
 use codemode::{
@@ -136,7 +137,8 @@ fn a_guard_that_blocks_panics_or_hangs_stops_the_call() {
     let lab = hooked(Plugin::new("guard").before_tool_call(|call| async move {
         match call.input.parse::<Value>().unwrap()["how"].as_str() {
             Some("block") => Verdict::Block("not today".into()),
-            Some("panic") => panic!("a hook may panic"),
+            // This prints no backtrace, which can take longer than the hook may.
+            Some("panic") => resume_unwind(Box::new("a hook may panic")),
             Some("hang") => pending().await,
             _ => Verdict::Allow,
         }
@@ -152,8 +154,10 @@ fn a_guard_that_blocks_panics_or_hangs_stops_the_call() {
     }
     assert_eq!(lab.ran().len(), 0);
 
-    let lab =
-        hooked(Plugin::new("filter").after_tool_call(|_, _| async { panic!("a hook may panic") }));
+    let lab = hooked(
+        Plugin::new("filter")
+            .after_tool_call(|_, _| async { resume_unwind(Box::new("a hook may panic")) }),
+    );
     let message = lab.thrown("tools.echo({ key: 'unfiltered' })");
     has!(message, "withheld");
     lacks!(message, "unfiltered");

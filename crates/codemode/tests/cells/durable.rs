@@ -59,11 +59,20 @@ fn a_write_that_its_host_has_left_is_in_doubt_and_a_read_is_made_again() {
     let store = TestStore::new();
     let first = store.lab();
     let waiting = first.exec(
-        "const calls = [tools.put().catch(error => error.message), tools.hold()];
+        "const retried = tools.put().catch(() => tools.put());
+        const calls = [retried.catch(error => error.message), tools.hold()];
         await yield_control(); await yield_control(); return Promise.all(calls)",
     );
     let _held = [first.held(), first.held()];
     drop(first);
+
+    let lacking = store.lab();
+    lacking.codemode.clear_plugin("slow");
+    has!(
+        failure(&lacking.wait(&waiting), "runtime_unavailable"),
+        "slow:put",
+        "kept"
+    );
 
     let second = store.lab();
     let waiting = second.wait(&waiting);
@@ -160,6 +169,40 @@ fn a_store_that_fails_lets_no_write_out() {
     *store.fault.lock().unwrap() = None;
     assert_eq!(lab.settle(waiting)["status"], "completed");
     assert_eq!(lab.ran().len(), 1);
+}
+
+#[test]
+fn a_failure_offers_no_resume_while_the_cell_is_still_stored() {
+    let store = TestStore::new();
+    let lab = store.lab();
+    let waiting = lab.exec("await yield_control(); await tools.hold(); await tools.write()");
+    let failed = std::thread::scope(|scope| {
+        let failed = scope.spawn(|| lab.wait(&waiting));
+        let held = lab.held();
+        *store.fault.lock().unwrap() = Some(StoreError::Full("no disk".into()));
+        held.release(json!(0));
+        failed.join().unwrap()
+    });
+    has!(failure(&failed, "runtime_unavailable"), "kept");
+    assert_eq!(failed.get("resume"), None);
+}
+
+#[test]
+fn a_kept_cell_with_no_place_waits_for_its_call_and_leaves_newer_scripts() {
+    let store = TestStore::new();
+    let lab = store.lab_with(json!({ "codeMode": { "maxSuspendedRuns": 1 } }), |it| it);
+    lab.exec("await yield_control()");
+    let waiting = lab.exec(
+        "await scripts.save('f', () => 1); await yield_control();
+        const put = tools.put(); await yield_control(); return put",
+    );
+    lab.value("await scripts.save('f', () => 2)");
+    std::thread::scope(|scope| {
+        let done = scope.spawn(|| lab.settle(waiting));
+        lab.held().release(json!(7));
+        assert_eq!(done.join().unwrap()["value"], 7);
+    });
+    assert_eq!(lab.value("return scripts.f()"), 2);
 }
 
 #[test]

@@ -120,6 +120,32 @@ fn calls_side_by_side_settle_in_their_first_order() {
 }
 
 #[test]
+fn a_timer_or_a_failure_that_came_first_does_so_again() {
+    for first in [
+        "new Promise(go => setTimeout(go, 20))",
+        "tools.fail().catch(() => {})",
+    ] {
+        let lab = Lab::limited(json!({ "timeoutMs": 5000 }));
+        let cell = format!(
+            "await Promise.all([
+              tools.hold().then(() => tools.secret({{ id: crypto.randomUUID() }})),
+              {first}.then(() => tools.write({{ id: crypto.randomUUID() }}))]);"
+        );
+        let failed = std::thread::scope(|scope| {
+            let failed = scope.spawn(|| lab.exec(&format!("{cell} throw 1")));
+            let held = lab.held();
+            eventually("the other branch writes", || lab.ran().len() == 1);
+            // The journal knows how long a call took to the millisecond only.
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            held.release(json!(0));
+            failed.join().unwrap()
+        });
+        let done = lab.resume(&failed, &cell);
+        assert_eq!((&done["reused"], lab.ran().len()), (&json!(3), 2), "{done}");
+    }
+}
+
+#[test]
 fn a_changed_write_is_refused_unless_it_stands_for_a_failed_call() {
     let lab = Lab::new();
     let failed =
@@ -198,6 +224,9 @@ fn a_cell_that_met_a_limit_gets_further() {
     failure(&lab.settle(lab.resume(&failed, &spins)), "timeout");
     assert_eq!(lab.settle(lab.resume(&failed, &batch(-1)))["reused"], 10);
     assert_eq!(lab.ran().len(), 10);
+    let other = lab.settle(lab.resume(&failed, "for (;;) await tools.secret()"));
+    has!(other["error"], "maxToolCalls");
+    assert_eq!(lab.ran().len(), 16);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::lab::Lab;
 pub(crate) struct TestStore {
     pub folder: TempDir,
     real: Sqlite,
-    /// Each append fails with this.
+    /// Each append and removal fails with this.
     pub fault: Mutex<Option<StoreError>>,
     /// The last claim that appended, and all the bytes so far.
     pub written: Mutex<(Option<Claim>, Vec<u8>)>,
@@ -77,7 +77,10 @@ impl CellStore for TestStore {
     }
 
     fn remove(&self, cell: String, holder: Option<String>) -> StoreFuture<'_, bool> {
-        self.real.remove(cell, holder)
+        match self.fault.lock().unwrap().clone() {
+            Some(fault) => Box::pin(async { Err(fault) }),
+            None => self.real.remove(cell, holder),
+        }
     }
 
     fn purge(&self) -> StoreFuture<'_, ()> {

@@ -1,6 +1,8 @@
 //! The task that runs a cell: it answers each `exec` or `wait`, and between them keeps the calls
 //! going.
 
+mod leaving;
+
 use std::mem::take;
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use codemode_advice as advice;
 use codemode_namespaces::Cancellation;
-use codemode_store::StoreError;
 use codemode_vm::{Cell, ErrorCode, Failure, Pause, Program};
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
@@ -16,13 +17,13 @@ use futures_util::future::{Either, select};
 
 use super::arguments::invalid;
 use super::calls::Calls;
-use super::ending::{self, End, Ending};
+use super::ending::End;
 use super::environment::Environment;
 use super::guest::{Exit, Guest, Stop};
 use super::making::Maker;
 use super::parking::{Place, Waiter};
 use super::replay::replay;
-use crate::durable::{Keeper, Past};
+use crate::durable::{Entry, Keeper, Past};
 use crate::id::fresh_id;
 use crate::invocation::Caller;
 use crate::journal::OpenJournal;
@@ -32,6 +33,8 @@ use crate::tools::View;
 
 /// A durable cell that has been at rest for so long gives up its worker. A `wait` then replays it.
 const REST: Duration = Duration::from_secs(10);
+
+const PLACE_POLL_GAP: Duration = Duration::from_millis(50);
 
 /// A cell that is about to run.
 pub(super) struct Launch {
@@ -130,11 +133,16 @@ impl Driver<'_> {
                 Ok(suspended) => suspended,
                 Err(exit) => break exit,
             };
+            // This is not cancelled, since the store would not know of that.
+            if let Err(exit) = self.store_suspension().await {
+                break exit;
+            }
             let next_waiter = self.place.as_ref().map(Place::open);
             running_slot.clear();
             if !waiter.answer(self.waiting(cell_id, pause)) {
-                return;
+                return self.take_back_suspension().await;
             }
+            self.guest.calls.journal.outlives_host = self.guest.keeper.is_some();
             let Some(next_waiter) = next_waiter else {
                 return;
             };
@@ -170,19 +178,50 @@ impl Driver<'_> {
             Stop::Suspended(pause) => pause,
             Stop::Left(exit) => return Err(exit),
         };
-        let cell_id = self.take_place()?;
-        if let Some(keeper) = &self.guest.keeper {
-            keeper.suspend().await.map_err(Exit::Unstored)?;
-            self.guest.calls.journal.outlives_host = true;
+        loop {
+            if let Some(cell_id) = self.take_place() {
+                return Ok((cell_id, pause));
+            }
+            if !self.is_kept() {
+                let failure = invalid(advice::arguments::TOO_MANY_SUSPENDED);
+                return Err(Exit::Ended(Err(failure)));
+            }
+            // It was promised a day, so its `wait` lasts until it has a place or needs none.
+            if let Some(Stop::Left(exit)) = self.serve_for(PLACE_POLL_GAP).await {
+                return Err(exit);
+            }
         }
-        Ok((cell_id, pause))
+    }
+
+    async fn store_suspension(&mut self) -> Result<(), Exit> {
+        let Some(keeper) = &self.guest.keeper else {
+            return Ok(());
+        };
+        if let Err(error) = keeper.check_size() {
+            let message = advice::journal::cannot_suspend(&error.to_string());
+            let failure = Failure::new(ErrorCode::SnapshotLimitExceeded, message);
+            return Err(Exit::Ended(Err(failure)));
+        }
+        keeper.suspend().await.map_err(Exit::Unstored)
+    }
+
+    async fn take_back_suspension(&mut self) {
+        match &self.guest.keeper {
+            Some(keeper) if self.is_kept() => keeper.note(Entry::Undelivered),
+            _ => self.remove().await,
+        }
+    }
+
+    /// Whether the cell is durable, and a model knows of it.
+    fn is_kept(&self) -> bool {
+        self.guest.calls.journal.outlives_host
     }
 
     /// Gives the id under which the cell is parked. A durable one that is at rest can do without a
     /// place.
-    fn take_place(&mut self) -> Result<String, Exit> {
+    fn take_place(&mut self) -> Option<String> {
         if let Some(place) = &self.place {
-            return Ok(place.cell_id.clone());
+            return Some(place.cell_id.clone());
         }
         let Environment { path, parking, .. } = self.environment;
         let keeper = self.guest.keeper.as_ref();
@@ -190,12 +229,9 @@ impl Driver<'_> {
         match path.quota.parked_place() {
             Ok(charges) => self.place = Some(parking.place(&cell_id, &path.run, charges)),
             Err(_) if self.is_all_in_store() => {}
-            Err(_) => {
-                let failure = invalid(advice::arguments::TOO_MANY_SUSPENDED);
-                return Err(Exit::Ended(Err(failure)));
-            }
+            Err(_) => return None,
         }
-        Ok(cell_id)
+        Some(cell_id)
     }
 
     fn is_all_in_store(&self) -> bool {
@@ -234,22 +270,28 @@ impl Driver<'_> {
 
     /// `None` once the store has all of the cell.
     async fn serve_while_needed(&mut self) -> Option<Stop> {
-        if self.guest.keeper.is_none() {
+        let Some(keeper) = self.guest.keeper.clone() else {
             return Some(self.guest.serve().await);
-        }
+        };
         loop {
-            let rested = self
-                .environment
-                .path
-                .executor
-                .sleep_until(Instant::now() + REST);
-            if let Either::Left((stop, _)) = select(pin!(self.guest.serve()), pin!(rested)).await {
-                return Some(stop);
+            let stop = self.serve_for(REST).await;
+            if stop.is_some() {
+                return stop;
             }
             if self.is_all_in_store() {
+                keeper.note(Entry::Rested);
                 return None;
             }
         }
+    }
+
+    async fn serve_for(&mut self, time: Duration) -> Option<Stop> {
+        let executor = &self.environment.path.executor;
+        let over = async {
+            executor.sleep_until(Instant::now() + time).await;
+            None
+        };
+        async { Some(self.guest.serve().await) }.or(over).await
     }
 
     /// Gives the running slot.
@@ -280,87 +322,6 @@ impl Driver<'_> {
         };
         let hint = self.guest.findings.hint.take();
         self.result(outcome, hint)
-    }
-
-    /// A durable cell that a model knows of is kept, unless it has come to its end.
-    async fn leave(mut self, exit: Exit, waiter: Waiter) {
-        use advice::journal::{cannot_go_on, cannot_suspend, store_failed};
-        let unavailable = |message| Failure::new(ErrorCode::RuntimeUnavailable, message);
-        let is_kept = self.guest.calls.journal.outlives_host;
-        self.place = None;
-        let failure = match exit {
-            // A host that is shut down may lose its workers first.
-            Exit::Ended(Err(lost))
-                if is_kept && lost.code == Some(ErrorCode::RuntimeUnavailable) =>
-            {
-                unavailable(store_failed(advice::journal::WORKER_LOST))
-            }
-            Exit::Ended(end) => return self.end(end, waiter).await,
-            Exit::Cancelled(failure) => failure,
-            Exit::NotRevived(cause) => unavailable(cannot_go_on(&cause)),
-            // With no answer, the `wait` turns to the store.
-            Exit::Unstored(StoreError::Gone) if is_kept => return,
-            Exit::Unstored(StoreError::Gone) => terminated(),
-            Exit::Unstored(error) if is_kept => unavailable(store_failed(&error.to_string())),
-            Exit::Unstored(error) => unavailable(cannot_suspend(&error.to_string())),
-        };
-        if is_kept {
-            waiter.answer(self.environment.refusal(self.view, failure));
-        } else {
-            self.end(Err(failure), waiter).await;
-        }
-    }
-
-    async fn end(mut self, end: End, mut waiter: Waiter) {
-        let result = self.finish(end).await;
-        // If this host dies with the answer on its way, another can still give it.
-        let delivered = waiter.delivered.take();
-        match delivered.filter(|_| self.guest.calls.journal.outlives_host) {
-            Some(delivered) => {
-                waiter.answer(result);
-                delivered.cancelled().await;
-                self.remove().await;
-            }
-            None => {
-                self.remove().await;
-                waiter.answer(result);
-            }
-        }
-    }
-
-    async fn remove(&mut self) {
-        self.guest.halt();
-        if let Some(keeper) = &self.guest.keeper {
-            keeper.remove().await;
-        }
-    }
-
-    async fn finish(&mut self, end: End) -> CellResult {
-        self.guest.halt();
-        // A program may end right after its last cell.
-        if let Some(shapes) = self.environment.shapes.clone()
-            && shapes.needs_saving()
-        {
-            let quota = &self.environment.path.quota;
-            quota.unblock(move || shapes.save()).await;
-        }
-        let guest = &mut self.guest;
-        let mut ending = Ending {
-            view: self.view,
-            viewer: &self.environment.viewer,
-            quota: &self.environment.path.quota,
-            results: &self.environment.results,
-            findings: take(&mut guest.findings),
-            calls: guest.calls.counts(),
-            call_hints: take(&mut guest.calls.hints),
-            output: &guest.output,
-            has_written: guest.has_written,
-            has_dropped_work: guest.has_dropped_work,
-        };
-        let hint = ending.hint(&end).await;
-        let outcome = ending.outcome(end).await;
-        let result = self.result(outcome, hint);
-        ending::close(&mut self.guest.calls.journal, result)
     }
 
     fn result(&mut self, outcome: Outcome, hint: Option<String>) -> CellResult {
