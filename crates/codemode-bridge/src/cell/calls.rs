@@ -5,16 +5,15 @@ use std::future::{poll_fn, ready};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
-use std::time::Instant;
 
 use codemode_advice as advice;
 use codemode_namespaces::{BoxFuture, Json};
 use codemode_vm::{Call, Failure, Readings, Reply, Request};
 use futures_util::StreamExt;
 use futures_util::stream::{FuturesOrdered, FuturesUnordered};
-use indexmap::IndexMap;
 
 use super::arguments::invalid;
+use super::flight::{Counts, Flight};
 use super::hints::CallHints;
 use super::making::{self, Callee, Maker, Outgoing, Settled};
 use super::order::Order;
@@ -22,7 +21,7 @@ use super::pacing::{GuestState, Pacer};
 use crate::durable::{Called, Entry, Keeper, Settlement, fingerprint_of};
 use crate::guest::{Route, Target};
 use crate::journal::{Ask, Fate, Key, OpenJournal, Verdict};
-use crate::result::{CallCount, PendingCall};
+use crate::result::PendingCall;
 use crate::transcript::Status;
 
 /// How many pending calls a `waiting` result names.
@@ -43,8 +42,7 @@ pub(super) struct Calls {
     in_flight: BTreeMap<u32, Flight>,
     /// The calls whose replies a durable guest has yet to see, oldest first.
     unseen: VecDeque<u32>,
-    /// By tool.
-    counts: IndexMap<String, CallCount>,
+    pub counts: Counts,
     order: Order,
     pub hints: CallHints,
 }
@@ -55,15 +53,6 @@ struct Started {
     callee: Callee,
     input: Json,
     ask: Option<Ask>,
-    started: Arc<AtomicBool>,
-}
-
-struct Flight {
-    method: &'static str,
-    tool: Option<String>,
-    gives_errors_as_values: bool,
-    is_reused: bool,
-    asked_at: Instant,
     started: Arc<AtomicBool>,
 }
 
@@ -84,7 +73,7 @@ impl Calls {
             futures: FuturesUnordered::new(),
             in_flight: BTreeMap::new(),
             unseen: VecDeque::new(),
-            counts: IndexMap::new(),
+            counts: Counts::default(),
             order: Order::default(),
             hints: CallHints::default(),
         }
@@ -97,7 +86,7 @@ impl Calls {
         let flight = Flight::new(target.as_ref(), callee.as_ref());
         if self.restart_safe && callee.as_ref().is_some_and(may_have_effect) {
             let failure = invalid(advice::limits::not_restart_safe(flight.tool.as_deref()));
-            self.count(flight.tool, Status::Blocked);
+            self.counts.add(flight.tool, Status::Blocked);
             return Err(failure);
         }
         let started = flight.started.clone();
@@ -300,7 +289,7 @@ impl Calls {
             self.hints.note_result(tool, status, result);
         }
         if !flight.is_reused {
-            self.count(flight.tool, status);
+            self.counts.add(flight.tool, status);
         }
     }
 
@@ -320,29 +309,15 @@ impl Calls {
         for (number, flight) in std::mem::take(&mut self.in_flight) {
             if flight.started.load(Relaxed) {
                 self.journal.attempt.settle(number, Fate::InDoubt, None);
-                self.count(flight.tool, Status::Cancelled);
+                self.counts.add(flight.tool, Status::Cancelled);
             } else if !flight.is_reused {
-                self.count(flight.tool, Status::Blocked);
+                self.counts.add(flight.tool, Status::Blocked);
             }
         }
         for request in queued {
-            self.count(self.flight_of(request).tool, Status::Blocked);
+            self.counts
+                .add(self.flight_of(request).tool, Status::Blocked);
         }
-    }
-
-    fn count(&mut self, tool: Option<String>, status: Status) {
-        let Some(tool) = tool else { return };
-        let count = (self.counts.entry(tool)).or_insert_with_key(|tool| CallCount::of(tool));
-        match status {
-            Status::Completed => count.succeeded += 1,
-            Status::Failed => count.failed += 1,
-            Status::Cancelled | Status::Waiting => count.unknown += 1,
-            Status::Blocked => count.not_started += 1,
-        }
-    }
-
-    pub(super) fn counts(&self) -> Vec<CallCount> {
-        self.counts.values().cloned().collect()
     }
 
     pub(super) fn pending<'a>(
@@ -375,26 +350,4 @@ impl Calls {
 
 fn may_have_effect(callee: &Callee) -> bool {
     !callee.route().is_some_and(Route::is_replay_safe)
-}
-
-impl Flight {
-    fn new(target: Option<&Target>, callee: Option<&Callee>) -> Self {
-        let route = callee.and_then(Callee::route);
-        Self {
-            method: target.map_or("unknown", Target::label),
-            tool: route.map(|route| route.callable.entry().id().into()),
-            gives_errors_as_values: route.is_some_and(Route::is_to_source_tool),
-            is_reused: false,
-            asked_at: Instant::now(),
-            started: Arc::default(),
-        }
-    }
-
-    fn pending(&self, id: u32) -> PendingCall {
-        PendingCall {
-            id: id.to_string(),
-            method: self.method,
-            tool: self.tool.clone(),
-        }
-    }
 }

@@ -5,6 +5,7 @@ mod calls;
 mod driver;
 mod ending;
 mod environment;
+mod flight;
 mod guest;
 mod hints;
 mod making;

@@ -131,6 +131,7 @@ fn fit<const WAYS: usize>(
     let mut chosen: Vec<&str> = lines.iter().map(|ways| ways[0].as_str()).collect();
     let mut total: usize = chosen.iter().map(|text| size(text)).sum();
     let mut order: Vec<_> = (0..lines.len()).collect();
+    #[expect(clippy::needless_range_loop, reason = "`way` is the inner index")]
     for way in 1..WAYS {
         order.sort_by_cached_key(|&line| Reverse(size(chosen[line])));
         for &line in &order {

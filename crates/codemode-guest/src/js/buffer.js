@@ -122,7 +122,6 @@
     return textOfUnits(bytes)[method](textOfUnits(bytesOf(value, encoding)), from);
   };
 
-  // @ts-expect-error -- Node's `from` and `toString` take other arguments than their namesakes.
   class Buffer extends Uint8Array {
     /** @param {any} value @param {any} [encodingOrOffset] @param {number} [length] */
     static from(value, encodingOrOffset, length) {
@@ -184,11 +183,11 @@
       return Buffer.compare(this, other) === 0;
     }
 
-    /** @param {string} [encoding] */
+    /** @param {string} [encoding] @returns {string} */
     toString(encoding, start = 0, end = this.length) {
       return codecOf(encoding).decode(plain(this).subarray(Math.max(start, 0), Math.max(end, 0)));
     }
-    /** @param {any[]} given */
+    /** @param {any[]} given @returns {string} */
     toLocaleString(...given) {
       return this.toString(...given);
     }

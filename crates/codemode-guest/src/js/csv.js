@@ -46,7 +46,9 @@
     const records = all.filter((fields) => !isEmpty(fields) && fields.join().trim() !== "");
     if (options?.header === false) return records;
 
-    const names = distinct(records.shift() ?? []);
+    // A title above the table then shows, as a header that is too short.
+    const header = (records.shift() ?? []).map((name) => name.trim());
+    const names = distinct(header.slice(0, header.findLastIndex(Boolean) + 1));
     const other = options?.delimiter === undefined && /[;\t]/.exec(names.join());
     if (other && (names.length === 1 || records[0]?.join().includes(other[0]))) {
       const delimiter = JSON.stringify(other[0]);

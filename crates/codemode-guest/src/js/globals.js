@@ -77,12 +77,12 @@
 
   // Clocks and chance come through the natives, so that a cell can be given the same again.
   Math.random = natives.random;
-  globalThis.performance = /** @type {any} */ ({
+  /** @type {any} */ (globalThis).performance = {
     now: natives.elapsed,
     get timeOrigin() {
       return natives.timeOrigin();
     },
-  });
+  };
   Date.now = natives.now;
   globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
     apply: (engines) => String(new engines(natives.now())),
@@ -131,7 +131,7 @@
       return stackOf(this, apply(framesOf, this, []));
     },
   });
-  /** @param {any} error @param {unknown} [below] */
+  /** @type {(error: any, below?: unknown) => void} */
   const capture = (error, below = capture) => {
     captureStackTrace(error, below);
     defineProperty(error, "stack", { value: stackOf(error, error.stack) });

@@ -113,7 +113,7 @@ fn csv_is_read_as_people_save_it() {
             json!({}),
         ),
         (
-            "a;b\r\"x, \"\"y\"\"\nz\";007\r1;\r",
+            "a; b;\r\"x, \"\"y\"\"\nz\";007\r1;\r",
             json!({ "delimiter": ";" }),
         ),
     ] {
@@ -147,7 +147,11 @@ fn csv_is_read_as_people_save_it() {
     has!(lab.thrown("CSV.parse('a', { columns: ['b'] })"), "options");
     check(&lab, "CSV.parse('a', { columns: true })", json!([]));
     has!(lab.exec("CSV.parse(','.repeat(2e7))")["error"], "memory");
-    has!(lab.thrown(r"CSV.parse('a,b\n1,2,3')"), "Row 2", "3 fields");
+    has!(
+        lab.thrown(r"CSV.parse('A title,,\na,b,c')"),
+        "Row 2",
+        "3 fields"
+    );
     has!(lab.thrown(r"CSV.parse('a;b\n1;2')"), "delimiter");
     has!(lab.thrown("CSV.parse({ content: '' })"), "takes a string");
 }

@@ -92,7 +92,7 @@ impl Driver<'_> {
             quota: &self.environment.path.quota,
             results: &self.environment.results,
             findings: take(&mut guest.findings),
-            calls: guest.calls.counts(),
+            calls: guest.calls.counts.to_vec(),
             call_hints: take(&mut guest.calls.hints),
             output: &guest.output,
             has_written: guest.has_written,
