@@ -9,6 +9,7 @@ use codemode_dialects::{Dialect, document};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::server_list::{Found, ServerList};
@@ -60,7 +61,9 @@ pub struct GatewaySettings {
     pub allowed_origins: Vec<String>,
     /// A PostgreSQL URL, for durable cells that any replica can continue. Without one they are kept
     /// in the state folder.
-    store: Option<String>,
+    // Only `store_url` reads it, so another program's key of this name does no harm.
+    #[schemars(with = "Option<String>")]
+    store: IgnoredAny,
 }
 
 impl Config {

@@ -46,7 +46,9 @@ impl Facts {
     }
 
     fn globals(&mut self, program: &Path) -> Result<()> {
-        let code = "text(Object.keys(globalThis).join(' '))";
+        // Those that load on first use are getters, and the engine's own are neither.
+        let code = "text(Object.entries(Object.getOwnPropertyDescriptors(globalThis))
+            .filter(([, it]) => it.enumerable || it.get).map(([name]) => name).join(' '))";
         let printed = output(Command::new(program).args(["run", "--eval", code]))?;
         for name in printed.lines().next().unwrap_or_default().split(' ') {
             self.add("global", name, Vec::new());
