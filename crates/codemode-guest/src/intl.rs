@@ -19,6 +19,7 @@ use rquickjs::{Coerced, Ctx, Exception, Function, IntoJs, Object, Result, Value}
 use crate::decode::decode;
 use crate::encode::well_formed;
 use crate::outside::outside;
+use crate::sorting;
 
 const KEPT_FORMATTERS: usize = 32;
 const MAX_ITEMS_IN_PARTS: usize = 10_000;
@@ -112,7 +113,8 @@ pub(crate) fn natives<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
 
 /// Adds the methods of strings, which need no script.
 pub(crate) fn add_string_natives<'js>(ctx: &Ctx<'js>, natives: &Object<'js>) -> Result<()> {
-    natives.set("localeCompare", Function::new(ctx.clone(), locale_compare)?)?;
+    let in_general = Function::new(ctx.clone(), locale_compare)?;
+    natives.set("localeCompare", sorting::with_fast_path(in_general)?)?;
     natives.set("changeCase", Function::new(ctx.clone(), change_case)?)
 }
 
@@ -211,7 +213,6 @@ fn compare<'js>(
     order(&collator, left, right)
 }
 
-/// A sort calls this many times, so no script stands in its way.
 fn locale_compare<'js>(
     ctx: Ctx<'js>,
     This(left): This<Value<'js>>,
@@ -227,6 +228,12 @@ fn locale_compare<'js>(
     let (left, right) = (text(left)?, text(right.unwrap_or_else(undefined))?);
     if locales.is_none() {
         return order(&*collator(&ctx, "[]")?, left, right);
+    }
+    if options.is_none()
+        && let Some(locale) = locales.as_ref().and_then(Value::as_string)
+    {
+        let key = serde_json::to_string(&[locale.to_string()?]).unwrap_or_default();
+        return order(&*collator(&ctx, &key)?, left, right);
     }
     let arguments = vec![locales, options].into_js(&ctx)?;
     match ctx.json_stringify(arguments)? {

@@ -35,6 +35,8 @@ mod races;
 mod readings;
 mod rejections;
 mod report;
+#[cfg(feature = "intl")]
+mod sorting;
 mod syntax;
 mod web;
 

@@ -53,6 +53,10 @@ fn each_locale_and_option_is_heeded() {
             "aÖZ",
         ),
         (
+            r"['a'.localeCompare('a'), '2'.localeCompare(1), 'a'.localeCompare(), 'b'.localeCompare('\ud800')].join()",
+            "0,1,-1,-1",
+        ),
+        (
             "new Intl.RelativeTimeFormat('es', { numeric: 'auto' }).format(-1, 'days')",
             "ayer",
         ),
