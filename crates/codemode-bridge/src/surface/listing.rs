@@ -12,6 +12,8 @@ use serde::de::IgnoredAny;
 
 use crate::scripts;
 
+/// Claude Code writes `…` as three dots, which would make the description longer than we count.
+const MORE: &str = "...";
 /// Of a tool or a key. A longer name could be a sentence.
 const MAX_NAME_BYTES: usize = 48;
 const MAX_KEYS: usize = 12;
@@ -66,12 +68,12 @@ fn tools(source: &Server, room: usize, inputs: impl Fn(&Entry) -> String) -> Opt
         }
     }
     if !is_complete {
-        text += "…";
+        text += MORE;
     }
     Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())
 }
 
-/// Such as `{owner,repo,page?}`, or `{owner,repo,…}`.
+/// Such as `{owner,repo,page?}`, or `{owner,repo,...}`.
 fn keys(entry: &Entry, with_optional: bool) -> String {
     let required = entry.required_keys();
     let is_optional = |key: &&str| !required.iter().take(MAX_KEYS).any(|it| it == key);
@@ -95,7 +97,7 @@ fn keys(entry: &Entry, with_optional: bool) -> String {
         }
     }
     if all.next().is_some() || !is_complete {
-        shown.push("…".into());
+        shown.push(MORE.into());
     }
     format!("{{{}}}", shown.join(","))
 }

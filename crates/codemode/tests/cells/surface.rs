@@ -147,8 +147,8 @@ fn the_description_gives_up_detail_on_the_largest_server_first() {
         description,
         "\nMCP.huge: 1000 tools\n",
         "\nMCP.large: largeTool0 largeTool1 ",
-        "\nMCP.odd: fine{title,page?,…} …\n",
-        "\nMCP.small (results in .value.result): smallTool0{title,page?,…} smallTool1{title,page?,…}\n"
+        "\nMCP.odd: fine{title,page?,...} ...\n",
+        "\nMCP.small (results in .value.result): smallTool0{title,page?,...} smallTool1{title,page?,...}\n"
     );
     lacks!(description, "PROSE", "ignore", "obey");
     let (ours, index) = description.split_once("\n\nTools: ").unwrap();
