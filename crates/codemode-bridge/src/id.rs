@@ -1,7 +1,5 @@
 //! Ids for runs, calls, suspended cells, journals and saved results.
 
-use std::fmt::Write;
-
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 use uuid::fmt::Simple;
@@ -25,9 +23,5 @@ pub(crate) fn fingerprint<'a>(texts: impl IntoIterator<Item = &'a str>) -> Strin
         hash.update((text.len() as u64).to_le_bytes());
         hash.update(text);
     }
-    let mut id = String::new();
-    for byte in &hash.finalize()[..16] {
-        let _ = write!(id, "{byte:02x}");
-    }
-    id
+    format!("{:.32x}", hash.finalize())
 }

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::observed::Observed;
 
@@ -19,7 +18,7 @@ pub(super) type Tools = IndexMap<String, Stored>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Stored {
-    /// The [`digest`] of the definition that the tool had.
+    /// A fingerprint of the definition that the tool had.
     pub definition: String,
     pub shape: Observed,
 }
@@ -28,16 +27,6 @@ pub(super) struct Stored {
 struct File<T> {
     version: u32,
     tools: T,
-}
-
-/// A short name that stands for these texts and does not show them.
-pub(super) fn digest(texts: &[&str]) -> String {
-    let mut hasher = Sha256::new();
-    for text in texts {
-        hasher.update((text.len() as u64).to_le_bytes());
-        hasher.update(text);
-    }
-    format!("{:.32x}", hasher.finalize())
 }
 
 /// A file that is missing or damaged is empty, since shapes can be learned again.

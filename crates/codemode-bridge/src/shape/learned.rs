@@ -9,8 +9,9 @@ use codemode_namespaces::Json;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-use super::file::{self, Stored, digest};
+use super::file::{self, Stored};
 use super::observed::Observed;
+use crate::id::fingerprint;
 
 /// For each source. The one that was learned first gives way.
 const MAX_TOOLS: usize = 256;
@@ -58,7 +59,7 @@ impl ShapesFolder {
     }
 
     pub(crate) fn of_owner(&self, name: &str) -> Shapes {
-        Shapes::kept_in(self.path.join(digest(&[name])))
+        Shapes::kept_in(self.path.join(fingerprint([name])))
     }
 }
 
@@ -188,7 +189,7 @@ impl Shapes {
 
     fn path(&self, source: &str) -> Option<PathBuf> {
         let folder = self.folder.as_ref()?;
-        Some(folder.join(format!("{}.json", digest(&[source]))))
+        Some(folder.join(format!("{}.json", fingerprint([source]))))
     }
 }
 
@@ -226,5 +227,5 @@ impl Known {
 
 fn definition_of(entry: &Entry) -> String {
     let definition = entry.definition();
-    digest(&[&definition.description, definition.input_schema.as_str()])
+    fingerprint([&definition.description, definition.input_schema.as_str()])
 }
