@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use codemode_advice::journal as advice;
 use codemode_store::StoreError;
-use codemode_vm::{ErrorCode, Failure};
+use codemode_vm::Failure;
 use futures_lite::FutureExt;
 
-use super::driver::{self, Launch};
+use super::driver::{self, Launch, unavailable};
 use super::environment::Environment;
 use super::parking::{Unreached, Waiter};
 use super::{arguments, ending};
@@ -158,8 +158,4 @@ impl Takeover<'_> {
             result,
         )
     }
-}
-
-fn unavailable(message: String) -> Failure {
-    Failure::new(ErrorCode::RuntimeUnavailable, message)
 }

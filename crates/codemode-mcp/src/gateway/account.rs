@@ -97,8 +97,8 @@ pub(super) fn for_each_owner(limit: usize, owners: usize) -> Resource {
     Resource::new(limit.saturating_mul(owners), limit)
 }
 
-/// What one request holds, such as charges. A transport puts this into the request, and keeps a clone until the
-/// answer is written.
+/// What one request holds, such as charges. A transport puts this into the request, and keeps
+/// a clone until the answer is written.
 #[derive(Clone, Default)]
 pub(super) struct Delivery(Arc<Mutex<Vec<Box<dyn Send>>>>);
 

@@ -6,7 +6,7 @@ use codemode_advice as advice;
 use codemode_store::StoreError;
 use codemode_vm::{ErrorCode, Failure};
 
-use super::{Driver, terminated};
+use super::{Driver, terminated, unavailable};
 use crate::cell::ending::{self, End, Ending};
 use crate::cell::guest::Exit;
 use crate::cell::parking::Waiter;
@@ -16,7 +16,6 @@ impl Driver<'_> {
     /// A durable cell that a model knows of is kept, unless it has come to its end.
     pub(super) async fn leave(mut self, exit: Exit, waiter: Waiter) {
         use advice::journal::{cannot_go_on, cannot_suspend, store_failed};
-        let unavailable = |message| Failure::new(ErrorCode::RuntimeUnavailable, message);
         let is_kept = self.is_kept();
         self.place = None;
         // A failure offers `resume`, and the stored cell must not be there to go on beside that.

@@ -340,6 +340,10 @@ pub(super) fn cancelled() -> Failure {
     Failure::new(ErrorCode::Aborted, advice::limits::CANCELLED)
 }
 
+pub(super) fn unavailable(message: String) -> Failure {
+    Failure::new(ErrorCode::RuntimeUnavailable, message)
+}
+
 pub(super) fn terminated() -> Failure {
     Failure::new(ErrorCode::Aborted, advice::limits::TERMINATED)
 }
