@@ -297,6 +297,7 @@ fn install_globals(
     let encoder = Encoder::new(function(include_str!("js/simplify.js"))?.call(())?)?;
     let natives = &*Box::leak(Box::new(Natives::new(encoder)));
     json::speed_up(ctx, &natives.encoder, heap)?;
+    function(include_str!("js/match.js"))?.call::<_, ()>(())?;
     let own = natives.to_object(ctx)?;
     let host: Object<'static> = function(include_str!("js/globals.js"))?.call((own.clone(),))?;
     function(include_str!("js/locales.js"))?.call::<_, ()>((host.clone(), own))?;

@@ -174,3 +174,23 @@ fn csv_is_written_so_that_no_formula_runs() {
         );
     }
 }
+
+#[test]
+fn match_gives_what_the_engines_own_does() {
+    // A pattern of a subclass goes to the engine.
+    let code = r#"class Engines extends RegExp {}
+        const outcome = (pattern, text) => {
+          pattern.lastIndex = 1;
+          const found = String.prototype.match.call(text, pattern);
+          return JSON.stringify([found, found?.index, found?.groups, found?.indices, pattern.lastIndex]);
+        };
+        const different = [];
+        for (const source of ["", "a", "(?<b>b)|(c)", "^.$", "\\w+"])
+          for (const flags of ["", "g", "y", "gy", "i", "u", "gu", "d", "ms"])
+            for (const text of ["", "aAbc", "ba\nc", "\u{1F600}", 12]) {
+              const outcomes = [RegExp, Engines].map((Kind) => outcome(new Kind(source, flags), text));
+              if (outcomes[0] !== outcomes[1]) different.push(outcomes);
+            }
+        return [different, "a1".match(/\d/).index]"#;
+    assert_eq!(Lab::new().value(code), json!([[], 1]));
+}
