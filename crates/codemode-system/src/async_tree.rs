@@ -27,8 +27,14 @@ impl AsyncProcessTree {
         let mut command = CommandWrap::from(command);
         #[cfg(unix)]
         command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        // The system then ends the job even if this process is killed, which is how clients stop it.
         #[cfg(windows)]
-        command.wrap(process_wrap::tokio::JobObject);
+        command
+            .wrap(process_wrap::tokio::CreationFlags(
+                crate::programs::CREATE_NO_WINDOW,
+            ))
+            .wrap(process_wrap::tokio::KillOnDrop)
+            .wrap(process_wrap::tokio::JobObject);
         let mut tree = Self {
             child: command.spawn()?,
             is_killed: false,

@@ -4,8 +4,44 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{env, io};
 
+#[cfg(not(windows))]
 const INHERITED: [&str; 10] = [
     "HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
+];
+
+/// Without `SYSTEMROOT`, for one, a program has no network and no random numbers.
+#[cfg(windows)]
+const INHERITED: [&str; 30] = [
+    "ALLUSERSPROFILE",
+    "APPDATA",
+    "COMMONPROGRAMFILES",
+    "COMMONPROGRAMFILES(X86)",
+    "COMPUTERNAME",
+    "COMSPEC",
+    "HOME",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "LANG",
+    "LOCALAPPDATA",
+    "NUMBER_OF_PROCESSORS",
+    "OS",
+    "PATH",
+    "PATHEXT",
+    "PROCESSOR_ARCHITECTURE",
+    "PROGRAMDATA",
+    "PROGRAMFILES",
+    "PROGRAMFILES(X86)",
+    "PROGRAMW6432",
+    "PSMODULEPATH",
+    "SYSTEMDRIVE",
+    "SYSTEMROOT",
+    "TEMP",
+    "TMP",
+    "TZ",
+    "USERDOMAIN",
+    "USERNAME",
+    "USERPROFILE",
+    "WINDIR",
 ];
 
 /// The few variables that a server or a shell inherits. Everything else may be a credential.
@@ -57,13 +93,25 @@ pub fn server_environment() -> impl Iterator<Item = (&'static str, OsString)> {
 /// # Errors
 /// That variable is not set, and the user has no home folder.
 pub fn state_dir() -> io::Result<PathBuf> {
-    if let Some(chosen) = env::var_os("CODEMODE_STATE_DIR").filter(|folder| !folder.is_empty()) {
+    own_folder(
+        "CODEMODE_STATE_DIR",
+        dirs::state_dir().or_else(dirs::data_local_dir),
+    )
+}
+
+/// Where what can be made again is kept: `CODEMODE_CACHE_DIR`, or `codemode` in the user's cache
+/// folder.
+///
+/// # Errors
+/// That variable is not set, and the user has no home folder.
+pub fn cache_dir() -> io::Result<PathBuf> {
+    own_folder("CODEMODE_CACHE_DIR", dirs::cache_dir())
+}
+
+fn own_folder(variable: &str, users: Option<PathBuf>) -> io::Result<PathBuf> {
+    if let Some(chosen) = env::var_os(variable).filter(|folder| !folder.is_empty()) {
         return Ok(chosen.into());
     }
-    match dirs::state_dir().or_else(dirs::data_local_dir) {
-        Some(folder) => Ok(folder.join("codemode")),
-        None => Err(io::Error::other(
-            "this user has no home folder; set CODEMODE_STATE_DIR",
-        )),
-    }
+    let homeless = || io::Error::other(format!("this user has no home folder; set {variable}"));
+    Ok(users.ok_or_else(homeless)?.join("codemode"))
 }

@@ -32,7 +32,12 @@ impl ProcessTree {
         #[cfg(unix)]
         command.wrap(process_wrap::std::ProcessGroup::leader());
         #[cfg(windows)]
-        command.wrap(process_wrap::std::JobObject);
+        command
+            .wrap(process_wrap::std::CreationFlags(
+                crate::programs::CREATE_NO_WINDOW,
+            ))
+            .wrap(process_wrap::std::KillOnDrop)
+            .wrap(process_wrap::std::JobObject);
         let tree = Tree {
             child: command.spawn()?,
             is_killed: false,
