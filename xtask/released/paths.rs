@@ -63,7 +63,7 @@ fn is_error<T: Error + UnwindSafe + RefUnwindSafe>() {}
 fn the_limits_of_the_vm() {
     use codemode_vm::{CONFINED, MAX_DEPTH, MAX_VALUE_BYTES, json_depth};
 
-    assert_eq!(CONFINED, cfg!(target_os = "linux"));
+    const { assert!(CONFINED) };
     assert_eq!([MAX_DEPTH, MAX_VALUE_BYTES], [100_usize, 16 << 20]);
     assert_eq!(json_depth("[[]]"), 2_usize);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// A crate may use only those before it.
-const LAYERS: [&str; 24] = [
+const LAYERS: [&str; 25] = [
     "codemode-advice",
     "codemode-system",
     "codemode-dialects",
@@ -19,6 +19,7 @@ const LAYERS: [&str; 24] = [
     "codemode-store",
     "codemode-guest",
     "codemode-jail",
+    "codemode-wasm",
     "codemode-vm",
     "codemode-bridge",
     "codemode",
@@ -37,6 +38,9 @@ fn linked(package: &str, flags: &[&str]) -> BTreeSet<String> {
         "normal",
         "--prefix",
         "none",
+        // Elsewhere Wasmtime is always there.
+        "--target",
+        "x86_64-unknown-linux-gnu",
         "--package",
         package,
     ];
@@ -108,7 +112,7 @@ fn the_light_layers_link_nothing_heavy() {
         (
             "codemode-vm",
             &[],
-            &["codemode-catalog", "oxc_transformer", "tokio"],
+            &["codemode-catalog", "oxc_transformer", "tokio", "wasmtime"],
         ),
         (
             "codemode",

@@ -3,8 +3,6 @@
 pub const STUCK: &str =
     "The cell awaits a promise that nothing can settle: no call or timer is pending.";
 pub const PARSER_CRASHED: &str = "The source is nested too deeply to be parsed. Flatten it.";
-pub const UNCONFINED: &str = "The sandbox cannot start: this system has no system call filter, \
-                              and allowUnconfined is not set.";
 pub const TERMINATED: &str = "The cell was terminated.";
 pub const CANCELLED: &str = "The call was cancelled, which ended the cell.";
 pub const TASK_DROPPED: &str = "The cell's task was dropped by its executor.";

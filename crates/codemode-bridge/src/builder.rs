@@ -12,6 +12,7 @@ use crate::code_mode::CodeMode;
 use crate::error::Error;
 use crate::host::Host;
 use crate::options::Services;
+use crate::sandboxes::Sandboxes;
 use crate::transcript::Transcript;
 use crate::{approver, guest};
 
@@ -109,18 +110,16 @@ impl Builder {
     /// # Errors
     /// A glob in the policy cannot be read, a plugin is refused, or durable cells have no store.
     pub fn build(self) -> Result<CodeMode, Error> {
-        let allow_unconfined = self.config.tools(None).code_mode.allow_unconfined;
         let mut sandbox = Sandbox::builder()
             .executor(self.executor.clone())
-            .prelude(guest::PRELUDE)
-            .allow_unconfined(allow_unconfined);
+            .prelude(guest::PRELUDE);
         if let Some(path) = self.worker_program {
             sandbox = sandbox.worker_program(path);
         }
         let host = Host::new(
             self.config,
             self.executor,
-            sandbox.build(),
+            Sandboxes::new(sandbox),
             self.services,
             self.shapes_folder,
             self.cell_store,

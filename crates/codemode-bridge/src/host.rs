@@ -8,7 +8,7 @@ use std::time::Duration;
 use codemode_config::{Config, Script, Surface};
 use codemode_namespaces::Json;
 use codemode_store::CellStore;
-use codemode_vm::{Executor, Sandbox};
+use codemode_vm::Executor;
 use parking_lot::Mutex;
 
 use crate::cell::Parking;
@@ -19,6 +19,7 @@ use crate::memory::Trimmer;
 use crate::options::{RunOptions, Services};
 use crate::owner::{Owner, Resource};
 use crate::quota::Capacity;
+use crate::sandboxes::Sandboxes;
 use crate::shape::ShapesFolder;
 use crate::shelf::Shelves;
 use crate::sources::SourceTable;
@@ -28,7 +29,7 @@ use crate::{scripts, settings};
 pub(crate) struct Host {
     pub config: Config,
     pub executor: Executor,
-    pub sandbox: Arc<Sandbox>,
+    pub sandboxes: Sandboxes,
     pub services: Services,
     pub inventory: Arc<Inventory>,
     pub sources: Arc<SourceTable>,
@@ -51,7 +52,7 @@ impl Host {
     pub(crate) fn new(
         config: Config,
         executor: Executor,
-        sandbox: Sandbox,
+        sandboxes: Sandboxes,
         services: Services,
         shapes_folder: Option<PathBuf>,
         store: Option<Arc<dyn CellStore>>,
@@ -67,12 +68,14 @@ impl Host {
         let tools = config.tools(None);
         let inventory = Arc::new(Inventory::new(&config, &services.client_tools)?);
         if tools.surface == Surface::CodeMode {
-            sandbox.warm(&settings::limits(&tools.code_mode));
+            sandboxes
+                .named_by(&tools.code_mode)
+                .warm(&settings::limits(&tools.code_mode));
         }
         let trimmer = Trimmer::new(executor.clone());
         let saved_bytes = tools.code_mode.max_saved_bytes;
         Ok(Self {
-            sandbox: Arc::new(sandbox),
+            sandboxes,
             sources: Arc::new(SourceTable::new(inventory.clone(), trimmer.clone())),
             capacity: Capacity::new(&config),
             parking: Arc::default(),

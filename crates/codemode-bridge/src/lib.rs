@@ -38,6 +38,7 @@ mod owner;
 mod quota;
 mod result;
 mod run;
+mod sandboxes;
 mod saved;
 mod scripts;
 mod settings;
@@ -52,7 +53,9 @@ mod usage;
 pub use builder::Builder;
 pub use code_mode::CodeMode;
 pub use codemode_formats::{PayloadError, ToolFormat};
-pub use codemode_vm::{CONFINED, ErrorCode, Executor, Output, Rejection, Task, tune_allocator};
+pub use codemode_vm::{
+    CONFINED, ErrorCode, Executor, Isolation, Output, Rejection, Task, tune_allocator,
+};
 pub use durable::{CallState, StoredCall, StoredCell};
 pub use error::Error;
 pub use extension::{Extension, ExtensionHandler};

@@ -11,7 +11,7 @@ use codemode_formats::{PayloadError, ToolFormat};
 use codemode_namespaces::{
     Cancellation, Json, RunContext, ToolDefinition, ToolError, ToolOutput, ToolResult,
 };
-use codemode_vm::Executor;
+use codemode_vm::{Executor, Isolation};
 use futures_lite::FutureExt;
 use serde_json::{Value, json};
 
@@ -124,7 +124,7 @@ impl Run {
         let cells = Arc::new(Environment {
             settings: settings.clone(),
             viewer: Arc::new(viewer),
-            sandbox: host.sandbox.clone(),
+            sandbox: host.sandboxes.named_by(settings).clone(),
             parking: host.parking.clone(),
             trimmer: host.trimmer.clone(),
             path: path.clone(),
@@ -326,6 +326,12 @@ impl Run {
     /// What tools and hooks are told of the run.
     pub fn context(&self) -> &Arc<RunContext> {
         &self.path.run
+    }
+
+    /// What stands between this run's cells and the host. On a Linux that forbids confined
+    /// processes, that is known only once a cell has started.
+    pub fn isolation(&self) -> Isolation {
+        self.cells.sandbox.isolation()
     }
 
     fn visible_tools(&self) -> Vec<surface::VisibleTool> {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct CodeModeSettings {
     /// Whether code mode is on. See [`Surface`](crate::Surface) for what that comes to.
     pub(crate) enabled: Option<bool>,
-    /// The engine. Both names select the same one.
+    /// `quickjs` takes the best sandbox that the system has, and `quickjs-wasi` takes WebAssembly
+    /// wherever that is built in.
     runtime: Runtime,
     /// Code mode hides every tool that is not direct-only.
     mode: Mode,
@@ -60,7 +61,7 @@ pub struct CodeModeSettings {
     /// Saved results, over all runs.
     #[schemars(range(min = 67_108_864, max = 68_719_476_736_u64))]
     pub max_saved_bytes: u64,
-    /// Run cells on a system that has no system call filter.
+    /// Changes nothing, since cells are confined on every system.
     pub allow_unconfined: bool,
     /// Add the run's counts to each result.
     pub telemetry: bool,
@@ -68,6 +69,13 @@ pub struct CodeModeSettings {
     pub learn_shapes: bool,
     /// Keep suspended cells in a store, so that they outlive their gateway.
     pub durable: bool,
+}
+
+impl CodeModeSettings {
+    /// Whether `runtime` is `quickjs-wasi`.
+    pub fn prefers_web_assembly(&self) -> bool {
+        self.runtime == Runtime::QuickjsWasi
+    }
 }
 
 impl Default for CodeModeSettings {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::future::poll_fn;
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,9 @@ use crate::threads::{self, Task};
 /// How long [`Executor::give_up_at`] waits past its deadline.
 const LAST_LOOK: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(20)..=Duration::from_secs(1);
+
+/// How long a fresh worker may take to answer.
+const WORKER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Runs the tasks that must go on while nobody awaits them, such as the calls of a suspended cell.
 ///
@@ -96,6 +100,24 @@ impl Executor {
     pub fn block_on<T>(future: impl Future<Output = T>) -> T {
         futures_lite::future::block_on(future)
     }
+}
+
+/// Waits for something that a fresh worker does at once if it is well.
+///
+/// # Errors
+/// That of `answer`, or [`io::ErrorKind::TimedOut`].
+pub async fn answered_in_time<T>(
+    executor: &Executor,
+    answer: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    let give_up = async {
+        executor.give_up_at(Instant::now() + WORKER_TIMEOUT).await;
+        Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            "no worker answered",
+        ))
+    };
+    futures_lite::future::or(answer, give_up).await
 }
 
 impl From<&Executor> for Reactor {

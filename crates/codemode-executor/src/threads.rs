@@ -10,10 +10,13 @@ use futures_channel::oneshot;
 use futures_lite::future::block_on;
 use parking_lot::Mutex;
 
+use crate::scheduling::lower_thread_priority;
+
 /// A future that an executor runs to its end.
 pub type Task = std::pin::Pin<Box<dyn Future<Output = ()> + Send>>;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+const BACKGROUND_DIVISOR: usize = 10;
 
 pub(crate) static FOREGROUND: Threads = Threads::new(false);
 /// A thread cannot get its priority back, so these are kept apart.
@@ -43,7 +46,7 @@ impl Threads {
         let theirs = first.clone();
         let work = move || {
             if self.gives_way {
-                lower_priority();
+                lower_thread_priority(BACKGROUND_DIVISOR);
             }
             let mut next = theirs.lock().take();
             while let Some(task) = next {
@@ -77,18 +80,4 @@ impl Threads {
             .expect("the task ran, here or on its thread")
             .unwrap_or_else(|panic| resume_unwind(panic))
     }
-}
-
-/// Leaves this thread about a tenth of another's weight. Only Linux gives each thread a priority of
-/// its own.
-fn lower_priority() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(10);
-}
-
-/// The processor time that this thread has used.
-pub fn thread_time() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
-        .try_into()
-        .unwrap_or_default()
 }

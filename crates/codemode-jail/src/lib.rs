@@ -5,6 +5,7 @@
 //! confines itself and becomes one cell's worker.
 //!
 //! This crate is a part of `codemode-vm`, and has no stable API of its own.
+#![cfg(target_os = "linux")]
 
 mod control;
 mod inquiry;
@@ -14,12 +15,9 @@ mod pool;
 #[allow(unsafe_code)]
 mod sys;
 mod template;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 #[allow(unsafe_code)]
 mod tests;
 mod worker;
 
 pub use pool::{Jail, Settings};
-
-/// Whether workers on this system run under a system call filter.
-pub const CONFINED: bool = sys::CONFINED;

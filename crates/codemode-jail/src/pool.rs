@@ -1,26 +1,16 @@
 //! The template and its spare workers.
 
-use std::collections::VecDeque;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use codemode_executor::{Executor, Reactor};
-use codemode_protocol::{Boundary, Starting, Worker};
-use futures_lite::FutureExt;
+use codemode_executor::{Executor, Reactor, answered_in_time};
+use codemode_protocol::{Boundary, Spares, Starting, Worker};
 use parking_lot::Mutex;
 
-use crate::sys;
 use crate::template::Template;
 use crate::worker::Forked;
-
-/// How many workers are kept ready for each heap limit.
-const SPARES: usize = 4;
-/// Agents with other limits share the pool, and the spares of those that went quiet give way.
-const MAX_SPARES: usize = 4 * SPARES;
-const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Forks confined workers. Its processes end when it and all of its workers are dropped, or when
 /// the host dies.
@@ -39,22 +29,12 @@ pub struct Settings {
     pub prelude: String,
     /// The template's executable, if it is not the host's own.
     pub program: Option<PathBuf>,
-    /// Whether there may be workers on a system with no system call filter.
-    pub allow_unconfined: bool,
 }
 
 #[derive(Debug)]
 struct Pool {
     template: Arc<Template>,
-    /// Oldest first.
-    spares: VecDeque<Spare>,
-}
-
-#[derive(Debug)]
-struct Spare {
-    /// The heap limit that it is confined to.
-    memory_bytes: usize,
-    socket: UnixStream,
+    spares: Spares<UnixStream>,
 }
 
 impl Jail {
@@ -70,39 +50,23 @@ impl Jail {
         let executor = &self.settings.executor;
         let (template, socket) =
             self.with_pool(|pool| Ok((pool.template.clone(), pool.take(memory_bytes)?)))?;
-        let give_up = async {
-            executor.give_up_at(Instant::now() + START_TIMEOUT).await;
-            Err(io::Error::new(
-                io::ErrorKind::TimedOut,
-                "no worker answered",
-            ))
-        };
         let greeted = Forked::greet(Reactor::from(executor), template.clone(), socket);
-        let worker = greeted
-            .or(give_up)
-            .await
-            .inspect_err(|_| template.retire())?;
+        let worker = answered_in_time(executor, greeted).await;
+        let worker = worker.inspect_err(|_| template.retire())?;
         Ok(Box::new(worker))
     }
 
     /// Starts a template first if there is none, or the last one is retired.
     fn with_pool<T>(&self, action: impl FnOnce(&mut Pool) -> io::Result<T>) -> io::Result<T> {
         let Settings {
-            prelude,
-            program,
-            allow_unconfined,
-            ..
+            prelude, program, ..
         } = &self.settings;
-        if !sys::CONFINED && !allow_unconfined {
-            let reason = "this system has no system call filter, and allowUnconfined is not set";
-            return Err(io::Error::other(reason));
-        }
         let mut slot = self.pool.lock();
         let pool = match slot.take().filter(|pool| !pool.template.is_retired()) {
             Some(pool) => pool,
             None => Pool {
                 template: Arc::new(Template::start(program.as_deref(), prelude)?),
-                spares: VecDeque::new(),
+                spares: Spares::default(),
             },
         };
         action(slot.insert(pool))
@@ -122,31 +86,11 @@ impl Boundary for Jail {
 
 impl Pool {
     fn take(&mut self, memory_bytes: usize) -> io::Result<UnixStream> {
-        let index = self
-            .spares
-            .iter()
-            .position(|spare| spare.memory_bytes == memory_bytes);
-        match index.and_then(|index| self.spares.remove(index)) {
-            Some(spare) => Ok(spare.socket),
-            None => self.template.fork(memory_bytes),
-        }
+        let spare = self.spares.take(memory_bytes);
+        spare.map_or_else(|| self.template.fork(memory_bytes), Ok)
     }
 
     fn refill(&mut self, memory_bytes: usize) -> io::Result<()> {
-        let ready = self
-            .spares
-            .iter()
-            .filter(|spare| spare.memory_bytes == memory_bytes)
-            .count();
-        for _ in ready..SPARES {
-            let socket = self.template.fork(memory_bytes)?;
-            self.spares.push_back(Spare {
-                memory_bytes,
-                socket,
-            });
-        }
-        self.spares
-            .drain(..self.spares.len().saturating_sub(MAX_SPARES));
-        Ok(())
+        (self.spares).refill(memory_bytes, || self.template.fork(memory_bytes))
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use codemode_executor::{Direction, Reactor, Socket};
+use codemode_executor::{Direction, Reactor, Socket, niceness_for};
 use codemode_protocol::{Death, Worker};
 use rustix::buffer::spare_capacity;
 use rustix::process::{Pid, Signal, getpriority_process, setpriority_process};
@@ -17,9 +17,6 @@ use crate::control::{NO_WORKER, to_pid};
 use crate::inquiry::Inquiry;
 use crate::sys;
 use crate::template::Template;
-
-/// Each step of niceness divides a process's weight by this.
-const NICENESS_STEP: f64 = 1.25;
 
 #[derive(Debug)]
 pub(crate) struct Forked {
@@ -100,7 +97,7 @@ impl Worker for Forked {
 
     /// This goes by the id, which is still the worker's own, since it has just taken its program.
     fn lower_priority(&mut self, divisor: usize) {
-        let steps = (divisor.max(1) as f64).log(NICENESS_STEP).round() as i32;
+        let steps = niceness_for(divisor);
         if steps > 0
             && let Ok(niceness) = getpriority_process(Some(self.pid))
         {

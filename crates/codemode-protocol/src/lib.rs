@@ -12,12 +12,14 @@ mod failure;
 pub mod failures;
 pub mod frames;
 mod readings;
+mod spares;
 mod values;
 mod worker;
 
 pub use failure::{ErrorCode, Failure, MAX_MESSAGE_BYTES, Rejection, shorten};
 pub use readings::{Clock, Readings};
+pub use spares::Spares;
 pub use values::{
     MAX_DEPTH, MAX_IMAGE_BYTES, MAX_ITEMS, MAX_VALUE_BYTES, is_picture, json_depth, json_items,
 };
-pub use worker::{Boundary, Death, Starting, Worker};
+pub use worker::{Boundary, Death, Starting, Worker, address_space_for};

@@ -6,6 +6,16 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+/// Address space for the stack, the parser and the frames, which the guest's heap limit does not
+/// count.
+const WORKING_ROOM_BYTES: u64 = 256 << 20;
+
+/// How far a boundary lets a worker's memory grow, for a guest with this heap limit. Beside the
+/// heap there are copies of strings on their way out, and the allocator's own waste.
+pub fn address_space_for(memory_bytes: u64) -> u64 {
+    (memory_bytes.saturating_mul(3)).saturating_add(WORKING_ROOM_BYTES)
+}
+
 /// A worker that is on its way.
 pub type Starting<'a> = Pin<Box<dyn Future<Output = io::Result<Box<dyn Worker>>> + Send + 'a>>;
 
@@ -75,6 +85,8 @@ pub enum Death {
     Crashed,
     /// Any other signal.
     Signal(i32),
+    /// A WebAssembly guest gave up, or did what the language does not allow.
+    Trapped,
     /// The boundary cannot tell.
     Unknown,
 }
@@ -84,7 +96,8 @@ impl fmt::Display for Death {
         formatter.write_str(match self {
             Self::Killed => "it died of SIGKILL, which the system sends when it is out of memory",
             Self::ForbiddenCall => "it died of SIGSYS, for a system call that the sandbox forbids",
-            Self::Crashed => "it died of a bad access to memory (SIGSEGV or SIGBUS)",
+            Self::Crashed => "it died of a bad access to memory, or its stack overflowed",
+            Self::Trapped => "it aborted",
             Self::Signal(signal) => return write!(formatter, "it died of signal {signal}"),
             Self::Unknown => "it died, and so did the process that it was forked from",
         })

@@ -1,11 +1,12 @@
-//! Runs one hostile JavaScript program in a process of its own, against a small host interface.
+//! Runs one hostile JavaScript program in a worker of its own, against a small host interface.
 //!
 //! A [`Sandbox`] gives each [`Program`] a confined worker that serves no other. The running program
 //! is a [`Cell`]: a stream of [`Event`]s. The cell reports what the guest asks for as data and
 //! never runs a tool; it enforces its [`Limits`] on the host's side, whatever the worker says.
 //!
-//! Workers are forked from this same executable, started again. A constructor takes that process
-//! over before `main`, so there is nothing to set up, under `cargo test` either.
+//! On Linux, workers are forked from this same executable, started again. A constructor takes that
+//! process over before `main`, so there is nothing to set up, under `cargo test` either. Elsewhere
+//! they are WebAssembly instances; see [`Isolation`].
 //!
 //! ```
 //! use codemode_vm::{Event, Executor, Program, Sandbox};
@@ -32,6 +33,7 @@
 
 #![forbid(unsafe_code)]
 
+mod boundaries;
 mod cell;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
@@ -44,9 +46,9 @@ mod link;
 mod program;
 mod sandbox;
 
+pub use boundaries::Isolation;
 pub use cell::Cell;
 pub use codemode_executor::{Executor, Task, release_free_memory, tune_allocator};
-pub use codemode_jail::CONFINED;
 pub use codemode_protocol::frames::Syntax;
 pub use codemode_protocol::{
     ErrorCode, Failure, MAX_DEPTH, MAX_ITEMS, MAX_VALUE_BYTES, Readings, Rejection, json_depth,
@@ -55,3 +57,6 @@ pub use codemode_protocol::{
 pub use event::{Call, Event, Output, Pause, Query, Reply, Request};
 pub use program::{Limits, MAX_SOURCE_BYTES, Program};
 pub use sandbox::{Sandbox, SandboxBuilder};
+
+/// Whether cells are confined on this system. They are on each that this crate builds for.
+pub const CONFINED: bool = true;

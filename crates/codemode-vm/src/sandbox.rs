@@ -3,25 +3,23 @@
 use std::future::poll_fn;
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use codemode_advice::arguments::CODE_TOO_LARGE;
-use codemode_executor::Executor;
-use codemode_jail::Jail;
+use codemode_executor::{Executor, answered_in_time};
 use codemode_protocol::frames::{self, Reported, ToWorker};
 use codemode_protocol::{Boundary, ErrorCode, Failure, failures};
-use futures_lite::FutureExt;
+use parking_lot::Mutex;
 
+use crate::boundaries::{Boundaries, Isolation, Settings};
 use crate::cell::Cell;
+use crate::event::Event;
 use crate::link::Link;
 use crate::program::{Limits, MAX_SOURCE_BYTES, Program};
 
-/// How long a fresh worker may take to read its program.
-const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
-
 /// Starts cells, each in a fresh worker that serves no other.
 ///
-/// Its processes end when it and all of its cells are dropped, or when the host dies.
+/// Its processes and threads end when it and all of its cells are dropped, or when the host dies.
 ///
 /// ```
 /// use codemode_vm::{ErrorCode, Event, Executor, Program, Sandbox};
@@ -37,7 +35,7 @@ const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
 /// ```
 #[derive(Debug)]
 pub struct Sandbox {
-    boundary: Box<dyn Boundary>,
+    boundaries: Mutex<Boundaries>,
     executor: Executor,
 }
 
@@ -50,7 +48,13 @@ impl Sandbox {
     /// Gets workers ready for cells with these limits, without waiting for them. This only saves
     /// time; [`start`](Self::start) reports what goes wrong.
     pub fn warm(&self, limits: &Limits) {
-        self.boundary.warm(limits.memory_bytes);
+        self.boundary().warm(limits.memory_bytes);
+    }
+
+    /// What stands between the cells and the host. It may change once, as the first cell starts, if
+    /// the system forbids confined processes.
+    pub fn isolation(&self) -> Isolation {
+        self.boundaries.lock().in_use.isolation
     }
 
     /// Hands a program to a worker. Errors in its code come later, as the cell's end.
@@ -62,35 +66,58 @@ impl Sandbox {
         if program.source.len() > MAX_SOURCE_BYTES {
             return Err(Failure::new(ErrorCode::InvalidInput, CODE_TOO_LARGE));
         }
-        let mut delivered = self.deliver(&program).await;
+        if self.boundaries.lock().fallback.is_some() {
+            Box::pin(self.choose_boundary(&program.limits)).await;
+        }
+        self.start_on(&*self.boundary(), &program).await
+    }
+
+    fn boundary(&self) -> Arc<dyn Boundary> {
+        self.boundaries.lock().in_use.boundary.clone()
+    }
+
+    /// Decides by an empty cell, so that no guest has a say in it.
+    async fn choose_boundary(&self, limits: &Limits) {
+        let mut trial = Program::new("");
+        trial.limits = *limits;
+        let failure = match self.start_on(&*self.boundary(), &trial).await {
+            Ok(mut cell) => match cell.next().await {
+                Event::Ended(outcome) => outcome.err(),
+                _ => None,
+            },
+            Err(failure) => Some(failure),
+        };
+        let refusal = failure.filter(|it| it.code == Some(ErrorCode::RuntimeUnavailable));
+        let mut boundaries = self.boundaries.lock();
+        if let Some((fallback, refusal)) = boundaries.fallback.take().zip(refusal) {
+            tracing::info!(
+                "cells will run in WebAssembly, not in processes: {}",
+                refusal.message
+            );
+            boundaries.in_use = fallback;
+        }
+    }
+
+    async fn start_on(&self, boundary: &dyn Boundary, program: &Program) -> Result<Cell, Failure> {
+        let mut delivered = self.deliver(boundary, program).await;
         // A spare worker may have died as it waited. It has not read the code, so another may.
         if delivered
             .as_ref()
             .is_err_and(|error| error.kind() != io::ErrorKind::TimedOut)
         {
-            delivered = self.deliver(&program).await;
+            delivered = self.deliver(boundary, program).await;
         }
         let mut link = delivered.map_err(failures::no_sandbox)?;
         link.worker.lower_priority(program.processor_divisor);
-        self.warm(&program.limits);
-        Ok(Cell::new(&self.executor, link, &program))
+        boundary.warm(program.limits.memory_bytes);
+        Ok(Cell::new(&self.executor, link, program))
     }
 
-    async fn deliver(&self, program: &Program) -> io::Result<Link> {
-        let mut link = Link::new(self.boundary.start(program.limits.memory_bytes).await?);
+    async fn deliver(&self, boundary: &dyn Boundary, program: &Program) -> io::Result<Link> {
+        let mut link = Link::new(boundary.start(program.limits.memory_bytes).await?);
         link.send(start_frame(program));
-        let give_up = async {
-            self.executor
-                .give_up_at(Instant::now() + DELIVERY_TIMEOUT)
-                .await;
-            Err(io::Error::new(
-                io::ErrorKind::TimedOut,
-                "no worker answered",
-            ))
-        };
-        let flushed = poll_fn(|context| link.poll_flush(context))
-            .or(give_up)
-            .await;
+        let flush = poll_fn(|context| link.poll_flush(context));
+        let flushed = answered_in_time(&self.executor, flush).await;
         flushed.inspect_err(|_| link.worker.distrust())?;
         Ok(link)
     }
@@ -124,17 +151,13 @@ fn start_frame(program: &Program) -> Vec<u8> {
 /// The settings of a [`Sandbox`].
 #[derive(Debug, Clone, Default)]
 #[must_use]
-pub struct SandboxBuilder {
-    executor: Executor,
-    prelude: String,
-    worker_program: Option<PathBuf>,
-    allow_unconfined: bool,
-}
+pub struct SandboxBuilder(Settings);
 
 impl SandboxBuilder {
     /// Who watches the workers' sockets.
-    pub fn executor(self, executor: Executor) -> Self {
-        Self { executor, ..self }
+    pub fn executor(mut self, executor: Executor) -> Self {
+        self.0.executor = executor;
+        self
     }
 
     /// A JavaScript function that adds globals. It runs once, in the template, so it must hold no
@@ -144,41 +167,35 @@ impl SandboxBuilder {
     /// target, input)` for a promise that a [`Call`](crate::Call) settles, `ask(method, target,
     /// input)` for the answer to a [`Query`](crate::Query), and `parse(json)`; anything else on it
     /// may change. If it returns a function, that gets each [`Program::setup`].
-    pub fn prelude(self, source: impl Into<String>) -> Self {
-        Self {
-            prelude: source.into(),
-            ..self
-        }
+    pub fn prelude(mut self, source: impl Into<String>) -> Self {
+        self.0.prelude = source.into();
+        self
     }
 
     /// The template's executable, for a host that cannot be run again, such as a library loaded
-    /// into an interpreter. Any program that links this version of this crate will do.
-    pub fn worker_program(self, path: impl Into<PathBuf>) -> Self {
-        Self {
-            worker_program: Some(path.into()),
-            ..self
-        }
+    /// into an interpreter. Any program that links this version of this crate will do. Only
+    /// [`Isolation::Process`] needs one.
+    pub fn worker_program(mut self, path: impl Into<PathBuf>) -> Self {
+        self.0.worker_program = Some(path.into());
+        self
     }
 
-    /// Lets cells run on a system with no system call filter. It changes nothing on Linux.
-    pub fn allow_unconfined(self, allow_unconfined: bool) -> Self {
-        Self {
-            allow_unconfined,
-            ..self
-        }
+    /// Uses this kind of boundary if the system and the build have it, and otherwise the other.
+    pub fn prefer(mut self, isolation: Isolation) -> Self {
+        self.0.preferred = isolation;
+        self
     }
 
-    /// No process starts until the sandbox is warmed or used.
+    /// Changes nothing, since cells are confined on every system.
+    pub fn allow_unconfined(self, _allow_unconfined: bool) -> Self {
+        self
+    }
+
+    /// No worker starts until the sandbox is warmed or used.
     pub fn build(self) -> Sandbox {
-        let jail = Jail::new(codemode_jail::Settings {
-            executor: self.executor.clone(),
-            prelude: self.prelude,
-            program: self.worker_program,
-            allow_unconfined: self.allow_unconfined,
-        });
         Sandbox {
-            boundary: Box::new(jail),
-            executor: self.executor,
+            boundaries: Mutex::new(Boundaries::new(&self.0)),
+            executor: self.0.executor,
         }
     }
 }

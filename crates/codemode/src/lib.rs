@@ -33,10 +33,10 @@
 
 pub use codemode_bridge::{
     Answer, Builder, CONFINED, CallCount, CallState, CellResult, Charge, CodeMode, Error,
-    ErrorCode, Executor, Extension, ExtensionHandler, Invocation, Outcome, Output, OverLimit,
-    Owner, PayloadError, PendingCall, Record, Rejection, Resource, Run, RunOptions, RunningSource,
-    Saved, ServerTools, Sources, Status, StoredCall, StoredCell, Task, Telemetry, ToolFormat,
-    Transcript, WaitReason, tune_allocator,
+    ErrorCode, Executor, Extension, ExtensionHandler, Invocation, Isolation, Outcome, Output,
+    OverLimit, Owner, PayloadError, PendingCall, Record, Rejection, Resource, Run, RunOptions,
+    RunningSource, Saved, ServerTools, Sources, Status, StoredCall, StoredCell, Task, Telemetry,
+    ToolFormat, Transcript, WaitReason, tune_allocator,
 };
 pub use codemode_catalog as catalog;
 pub use codemode_config as config;

@@ -147,12 +147,6 @@ async fn admit(
     if toolset.surface != Some(Surface::CodeMode) {
         return Err(invalid(advice::arguments::CODE_MODE_IS_OFF));
     }
-    if !codemode_vm::CONFINED && !settings.allow_unconfined {
-        return Err(Failure::new(
-            ErrorCode::RuntimeUnavailable,
-            advice::limits::UNCONFINED,
-        ));
-    }
     let arguments = Arguments::of(&call.input)?;
     let read = |arguments: &Arguments| {
         let resume = arguments.text("resume")?.map(String::from);

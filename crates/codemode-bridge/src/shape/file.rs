@@ -1,6 +1,6 @@
 //! The file in which one owner's shapes of one source are kept.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -49,10 +49,7 @@ pub(super) fn read(path: &Path) -> io::Result<Tools> {
 /// Replaces the file in one step. Only the user can read it.
 pub(super) fn write(path: &Path, tools: &Tools) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut folders = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    folders.recursive(true).create(folder)?;
+    codemode_system::private::create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     let version = VERSION;
     file.write_all(&serde_json::to_vec(&File { version, tools })?)?;

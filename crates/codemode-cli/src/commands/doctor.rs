@@ -1,6 +1,6 @@
 //! `codemode doctor`.
 
-use codemode::{CONFINED, CodeMode, Config, Outcome, RunOptions, SourceState};
+use codemode::{CodeMode, Config, Isolation, Outcome, RunOptions, SourceState};
 use serde::Serialize;
 use serde_json::json;
 
@@ -112,10 +112,15 @@ fn policy(codemode: &CodeMode) -> Vec<Check> {
 
 /// Runs a cell in a code mode of its own, since the config may have turned that off or allowed no
 /// tools.
-async fn run_trial_cell(host: &Host) -> Result<Outcome, Exit> {
+async fn run_trial_cell(host: &Host) -> Result<(Outcome, Isolation), Exit> {
     let settings = &host.codemode.config().tools(None).code_mode;
+    let runtime = if settings.prefers_web_assembly() {
+        "quickjs-wasi"
+    } else {
+        "quickjs"
+    };
     let config = Config::from_value(json!({
-        "tools": { "codeMode": { "enabled": true, "allowUnconfined": settings.allow_unconfined } },
+        "tools": { "codeMode": { "enabled": true, "runtime": runtime } },
     }))?;
     let codemode = CodeMode::builder()
         .config(config)
@@ -123,27 +128,37 @@ async fn run_trial_cell(host: &Host) -> Result<Outcome, Exit> {
         .build()?;
     let run = codemode.run(RunOptions::new())?;
     let result = run.exec("const works: boolean = true; return works").await;
-    Ok(result.outcome)
+    Ok((result.outcome, run.isolation()))
 }
 
 async fn sandbox(host: &Host) -> Result<Check, Exit> {
-    if let Outcome::Failed { error, .. } = run_trial_cell(host).await? {
+    let (outcome, isolation) = run_trial_cell(host).await?;
+    let (place, needs) = match isolation {
+        Isolation::Process => (
+            "its own process, under the system call filter",
+            "It needs Linux 5.9 or later with /proc and seccomp, or a build with the feature `wasm`.",
+        ),
+        _ => (
+            "its own WebAssembly instance",
+            "It needs leave to run compiled code, and no limit on address space (`ulimit -v`).",
+        ),
+    };
+    if let Outcome::Failed { error, .. } = outcome {
         let cause = error
             .split(" Run `codemode doctor`")
             .next()
             .unwrap_or_default();
-        let advice = "It needs Linux 5.9 or later with /proc and seccomp; on other systems, set \
-                      tools.codeMode.allowUnconfined.";
-        let message = format!("{cause} {advice}");
-        return Ok(Check::new("sandbox", Verdict::Failed, &message));
+        return Ok(Check::new(
+            "sandbox",
+            Verdict::Failed,
+            &format!("{cause} {needs}"),
+        ));
     }
-    if CONFINED {
-        let message = "a cell ran in its own process, under the system call filter";
-        Ok(Check::new("sandbox", Verdict::Ok, message))
-    } else {
-        let message = "cells run with no system call filter; use Linux for hostile code";
-        Ok(Check::new("sandbox", Verdict::Warning, message))
-    }
+    Ok(Check::new(
+        "sandbox",
+        Verdict::Ok,
+        &format!("a cell ran in {place}"),
+    ))
 }
 
 fn source(subject: &str, state: SourceState) -> Check {

@@ -1,6 +1,6 @@
 //! The other side: the template, and the workers that it forks. Nothing here runs in the host.
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 pub(crate) mod probes;
 mod process;
 mod reaper;

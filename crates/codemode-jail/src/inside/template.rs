@@ -51,7 +51,7 @@ pub(super) unsafe fn serve(zone: &OsStr) -> ! {
 /// Nothing may use a descriptor above 2 that is open now.
 unsafe fn prepare(socket: &UnixStream, zone: &OsStr) -> Result<Ready, Box<dyn Error>> {
     let prelude = read_prelude(socket)?;
-    #[cfg(all(test, target_os = "linux"))]
+    #[cfg(test)]
     let prelude = super::probes::take_orders(prelude);
     check_single_thread()?;
     // SAFETY: this is the caller's promise.
@@ -174,7 +174,7 @@ fn become_worker(ready: &Ready, socket: &UnixStream, own: UnixStream, memory_byt
         ThisProcess.exit();
     }
     ready.engine.warm_up();
-    #[cfg(all(test, target_os = "linux"))]
+    #[cfg(test)]
     super::probes::run_in_place_of_guest(&ready.confinement, memory_bytes);
     // SAFETY: this function does not return, and the guest uses descriptor 0 alone.
     if let Err(cause) = unsafe { ready.confinement.enter(memory_bytes) } {

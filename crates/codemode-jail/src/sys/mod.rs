@@ -1,80 +1,12 @@
-//! The operating system. What only Linux has stands in one module, and `portable` is its weaker
-//! twin.
+//! What is asked of Linux, 5.9 or later.
 
-mod common;
-#[cfg(target_os = "linux")]
-mod linux;
-#[cfg(not(target_os = "linux"))]
-mod portable;
+mod confinement;
+mod process;
+mod socket;
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
-
-pub(crate) use common::{limit, no_process};
-#[cfg(target_os = "linux")]
-use linux as platform;
-pub(crate) use platform::{
-    CONFINED, Confinement, Process, advise_huge_pages, close_from, fill_random, is_privileged,
-    own_handle, own_program, prefault, thread_count,
+pub(crate) use confinement::{Confinement, limit};
+pub(crate) use process::{
+    Process, advise_huge_pages, close_from, fill_random, is_privileged, no_process, own_handle,
+    own_program, prefault, thread_count,
 };
-#[cfg(not(target_os = "linux"))]
-use portable as platform;
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage, recvmsg,
-    sendmsg,
-};
-
-pub(crate) fn send(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
-    Ok(rustix::net::send(socket, bytes, platform::SEND_FLAGS)?)
-}
-
-/// Sends a number, and a descriptor with it.
-pub(crate) fn send_number(
-    socket: &UnixStream,
-    number: u64,
-    descriptor: Option<BorrowedFd<'_>>,
-) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    if descriptor.is_some() {
-        control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
-    }
-    let bytes = number.to_le_bytes();
-    rustix::io::retry_on_intr(|| {
-        sendmsg(
-            socket,
-            &[IoSlice::new(&bytes)],
-            &mut control,
-            platform::SEND_FLAGS,
-        )
-    })?;
-    Ok(())
-}
-
-/// Receives what [`send_number`] sent.
-pub(crate) fn receive_number(socket: BorrowedFd<'_>) -> io::Result<(u64, Option<OwnedFd>)> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let mut bytes = [0; 8];
-    let receive = || {
-        recvmsg(
-            socket,
-            &mut [IoSliceMut::new(&mut bytes)],
-            &mut control,
-            platform::RECEIVE_FLAGS,
-        )
-    };
-    if rustix::io::retry_on_intr(receive)?.bytes < bytes.len() {
-        return Err(io::Error::new(
-            io::ErrorKind::UnexpectedEof,
-            "the worker program ended before it was ready",
-        ));
-    }
-    let descriptor = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    Ok((u64::from_le_bytes(bytes), descriptor))
-}
+pub(crate) use socket::{receive_number, send, send_number};

@@ -74,3 +74,23 @@ fn many_runs_side_by_side_each_get_their_own_answers() {
         }
     });
 }
+
+#[test]
+fn each_agents_runtime_picks_its_boundary() {
+    use codemode::{Isolation, RunOptions};
+
+    let agent = json!({ "id": "a", "tools": { "codeMode": { "runtime": "quickjs" } } });
+    let lab = Lab::configured(json!({ "agents": { "list": [agent] } }), |builder| builder);
+    let agents = lab.codemode.run(RunOptions::new().agent("a")).unwrap();
+    let is_linux = cfg!(target_os = "linux");
+    for (run, is_process) in [
+        (&lab.run, is_linux && !cfg!(feature = "wasm")),
+        (&agents, is_linux),
+    ] {
+        assert_eq!(
+            crate::lab::as_json(&run.exec_blocking("return 1"))["value"],
+            1
+        );
+        assert_eq!(run.isolation() == Isolation::Process, is_process);
+    }
+}

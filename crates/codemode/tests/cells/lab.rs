@@ -133,7 +133,14 @@ impl Lab {
     }
 
     /// With this whole config.
-    pub(crate) fn configured(config: Value, adjust: impl FnOnce(Builder) -> Builder) -> Self {
+    pub(crate) fn configured(mut config: Value, adjust: impl FnOnce(Builder) -> Builder) -> Self {
+        // So the same tests run on WebAssembly wherever that is built in, and else in processes.
+        let tools = &mut config["tools"];
+        let is_by_default = tools.get("codeMode").is_none() && tools.get("toolSearch").is_none();
+        let settings = tools.get("codeMode").and_then(Value::as_object);
+        if is_by_default || settings.is_some_and(|it| !it.contains_key("runtime")) {
+            tools["codeMode"]["runtime"] = "quickjs-wasi".into();
+        }
         let config = Config::from_value(config)
             .unwrap()
             .with_code_mode_by_default();

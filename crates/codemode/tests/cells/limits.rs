@@ -124,12 +124,28 @@ fn deep_recursion_works_and_endless_recursion_is_an_error() {
     for endless in [
         "(function f() { f() })()",
         "JSON.parse('['.repeat(1e6))",
+        "deep((a) => [a]).flat(Infinity)",
+        "String(deep((a) => [a]))",
+        "structuredClone(deep((a) => ({ a })))",
+        "deep((a) => new Proxy(a, {})).missing",
+        "new (class A { constructor() { new A() } })",
+        "[...(function* f() { yield* f() })()]",
+        "(function f() { [1, 2].sort(f) })()",
+        "(function f() { 'a'.replace(/a/, f) })()",
+        "({ get a() { return this.a } }).a",
+        "new RegExp('(?:'.repeat(3e5))",
+        "eval('['.repeat(3e5))",
+        "eval('!'.repeat(9e5) + 1)",
+        "eval('{'.repeat(3e5))",
         "text({ toJSON: function f() { text({ toJSON: f }) } })",
     ] {
-        has!(
-            failure(&lab.exec(&format!("return {endless}")), ""),
-            "stack"
+        let code = format!(
+            "const deep = (wrap) => {{ let a = () => 1; for (let i = 0; i < 2e5; i++) a = wrap(a); \
+             return a }}; return {endless}"
         );
+        let result = lab.exec(&code);
+        assert!(result["code"].is_null(), "{endless}: {result}");
+        has!(failure(&result, ""), "stack");
     }
 }
 

@@ -6,8 +6,12 @@ use serde_json::json;
 use crate::lab::{Lab, failure, texts};
 
 fn lab(timeout_ms: u64) -> Lab {
-    let limits =
-        json!({ "timeoutMs": timeout_ms, "memoryLimitBytes": 8 << 20, "maxToolCalls": 500 });
+    let limits = json!({
+        "runtime": "quickjs",
+        "timeoutMs": timeout_ms,
+        "memoryLimitBytes": 8 << 20,
+        "maxToolCalls": 500,
+    });
     Lab::with(
         json!({ "codeMode": limits, "deny": ["secret"] }),
         |builder| builder.worker_program(program("lying-worker")),
@@ -111,7 +115,9 @@ fn forged_routes_reach_no_tool() {
 #[test]
 fn a_worker_program_that_is_none_fails_closed() {
     for program in ["/no/such/program", "/bin/true"] {
-        let lab = Lab::with(json!({}), |builder| builder.worker_program(program));
+        let lab = Lab::with(json!({ "codeMode": { "runtime": "quickjs" } }), |builder| {
+            builder.worker_program(program)
+        });
         has!(
             failure(&lab.exec("return 1"), "runtime_unavailable"),
             "codemode doctor"
