@@ -10,8 +10,16 @@ use std::{env, fs};
 
 const HOT_FUNCTIONS: &str = include_str!("hot-functions.txt");
 
+/// What other systems give the main thread. Windows would give an eighth.
+const MAIN_STACK_BYTES: usize = 8 << 20;
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=hot-functions.txt");
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        let is_msvc = env::var("CARGO_CFG_TARGET_ENV")? == "msvc";
+        let flag = if is_msvc { "/STACK:" } else { "-Wl,--stack," };
+        println!("cargo::rustc-link-arg-bins={flag}{MAIN_STACK_BYTES}");
+    }
     if env::var("PROFILE")? != "release" || !has_default_linker()? {
         return Ok(());
     }

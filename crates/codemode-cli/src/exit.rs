@@ -1,5 +1,7 @@
 //! How a command ends when it does not succeed.
 
+use crate::signals::Signal;
+
 /// Why a command did not succeed. Anything that converts into it is the user's to mend: bad usage
 /// or config.
 pub(crate) enum Exit {
@@ -8,7 +10,7 @@ pub(crate) enum Exit {
     Usage(anyhow::Error),
     /// The reader of our output has gone, which is no error.
     ClosedPipe,
-    Signal(u8),
+    Signal(Signal),
 }
 
 impl Exit {

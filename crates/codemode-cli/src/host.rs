@@ -1,7 +1,6 @@
 //! What every command starts from: a config, a code mode, and its servers.
 
 use std::path::PathBuf;
-use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,11 +9,11 @@ use codemode_agent::Swarm;
 use codemode_harness::{Core, Store};
 use codemode_mcp::{Audience, Servers};
 use codemode_workspace::Workspace;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use crate::arguments::Common;
 use crate::exit::Exit;
+use crate::signals::{Listener, Signal};
 use crate::trace::TraceFile;
 use crate::{store, terminal};
 
@@ -221,34 +220,18 @@ impl Host {
 pub(crate) async fn with(
     common: &Common,
     front: Front,
-    signals: &[SignalKind],
+    signals: &[Signal],
     command: impl AsyncFnOnce(&Host) -> Result<(), Exit>,
 ) -> Result<(), Exit> {
-    let signalled = first_signal(signals)?;
+    let mut signals = Listener::new(signals)?;
     let host = Host::start(common, front)?;
     let outcome = tokio::select! {
         outcome = command(&host) => outcome,
-        kind = signalled => Err(Exit::Signal(kind.as_raw_value() as u8)),
+        signal = signals.next() => Err(Exit::Signal(signal)),
     };
     // Yielding lets the cells that were just dropped cancel their calls while the servers still
     // listen.
     tokio::time::sleep(Duration::ZERO).await;
     host.servers.stop().await;
     outcome
-}
-
-/// Starts to listen at once, so that a signal is not lost before the future is first polled.
-fn first_signal(kinds: &[SignalKind]) -> std::io::Result<impl Future<Output = SignalKind>> {
-    let mut listeners = Vec::new();
-    for &kind in kinds {
-        listeners.push((kind, signal(kind)?));
-    }
-    Ok(std::future::poll_fn(move |context| {
-        for (kind, listener) in &mut listeners {
-            if listener.poll_recv(context).is_ready() {
-                return Poll::Ready(*kind);
-            }
-        }
-        Poll::Pending
-    }))
 }

@@ -5,9 +5,11 @@ mod arguments;
 mod commands;
 mod exit;
 mod host;
+#[cfg(target_os = "linux")]
 mod init;
 mod logging;
 mod runtime;
+mod signals;
 mod store;
 mod surface;
 mod terminal;
@@ -15,7 +17,6 @@ mod trace;
 
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::Parser;
 
 use crate::arguments::{Arguments, Command};
@@ -26,7 +27,7 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(Exit::ClosedPipe) => ExitCode::SUCCESS,
         Err(Exit::Failed) => ExitCode::FAILURE,
-        Err(Exit::Signal(number)) => ExitCode::from(128 + number),
+        Err(Exit::Signal(signal)) => ExitCode::from(128 + signal as u8),
         Err(Exit::Usage(error)) => {
             terminal::error(&format!("{error:#}"));
             ExitCode::from(2)
@@ -37,7 +38,10 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<ExitCode, Exit> {
+    #[cfg(target_os = "linux")]
     if init::is_first_process() {
+        use anyhow::Context;
+
         let supervised = runtime::single_threaded()?.block_on(init::supervise());
         return Ok(supervised.context("cannot start a second process")?);
     }

@@ -1,14 +1,14 @@
 //! The trace file: one JSON line for each finished call.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Once;
 use std::time::{Duration, UNIX_EPOCH};
 
 use codemode::config::Secrets;
 use codemode::{Json, Record, Transcript};
+use codemode_system::private;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -45,11 +45,7 @@ pub(crate) struct TraceFile {
 
 impl TraceFile {
     pub(crate) fn open(path: &Path, with_content: bool, secrets: Secrets) -> io::Result<Self> {
-        let file = OpenOptions::new()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path)?;
+        let file = private::open(OpenOptions::new().append(true).create(true), path)?;
         let reader = if file.metadata()?.is_file() {
             File::open(path).ok()
         } else {
@@ -76,15 +72,12 @@ impl TraceFile {
 
     /// A full disk or a kill may have cut a line short, in this process or another.
     fn ends_in_mid_line(&self) -> bool {
-        let Some(reader) = &self.reader else {
-            return false;
-        };
-        let length = reader.metadata().map_or(0, |metadata| metadata.len());
-        let Some(last) = length.checked_sub(1) else {
+        let Some(mut reader) = self.reader.as_ref() else {
             return false;
         };
         let mut byte = [0];
-        reader.read_exact_at(&mut byte, last).is_ok() && byte != *b"\n"
+        let last = reader.seek(SeekFrom::End(-1));
+        last.and_then(|_| reader.read_exact(&mut byte)).is_ok() && byte != *b"\n"
     }
 
     fn content(&self, json: &Json) -> Option<Json> {

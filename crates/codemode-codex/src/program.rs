@@ -46,6 +46,11 @@ impl Program {
         {
             return programs_in(npm_scope);
         }
+        // On Windows it is no link, but a script beside the packages.
+        let npm_scope = program.with_file_name("node_modules").join("@openai");
+        if program.ends_with("codex.cmd") && npm_scope.is_dir() {
+            return programs_in(&npm_scope);
+        }
         Ok(vec![program])
     }
 }

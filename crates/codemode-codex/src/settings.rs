@@ -54,8 +54,9 @@ pub(crate) fn shell_folder(attempt: &Attempt) -> Option<&Path> {
 
 /// Codex reads project settings from this folder, so it is never one that the user did not choose.
 pub(crate) fn folder(attempt: &Attempt) -> String {
+    let root = std::path::absolute("/").unwrap_or_default();
     shell_folder(attempt)
-        .unwrap_or(Path::new("/"))
+        .unwrap_or(&root)
         .to_string_lossy()
         .into()
 }

@@ -94,7 +94,7 @@ impl Config {
             .and_then(|text| document::parse(&text, file))
             .map_err(ConfigError::of_document)?;
         let absolute = std::path::absolute(file).unwrap_or_else(|_| file.into());
-        let workspace = workspace.and_then(|folder| folder.canonicalize().ok());
+        let workspace = workspace.and_then(|folder| dunce::canonicalize(folder).ok());
         Ok(Self {
             file: Some(file.into()),
             ..Self::read(document, Some(&absolute), workspace.as_deref())?

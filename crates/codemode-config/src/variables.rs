@@ -130,7 +130,9 @@ impl Variables {
 /// The path with the home folder for a leading `~`.
 pub(crate) fn with_home(path: &str) -> String {
     match (path.strip_prefix('~'), std::env::home_dir()) {
-        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
+        (Some(rest), Some(home))
+            if rest.is_empty() || rest.starts_with(std::path::is_separator) =>
+        {
             format!("{}{rest}", home.display())
         }
         _ => path.into(),

@@ -52,6 +52,7 @@ mod provider;
 mod question;
 mod selection;
 mod session;
+mod session_file;
 mod store;
 mod terminal;
 mod turn;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Message;
+use crate::session_file::LockedFile;
 
 const VERSION: u32 = 1;
 /// How much is kept of a nested call's input, and of its result. No model reads them again, and one
@@ -48,18 +49,6 @@ pub enum SessionError {
 struct Transcript {
     file: LockedFile,
     state: State,
-}
-
-/// A transcript's file with its writer's lock.
-#[derive(Debug)]
-pub(crate) struct LockedFile(pub File);
-
-impl Drop for LockedFile {
-    /// Closing would not do: a child that another thread is just starting shares the lock until its
-    /// `exec`.
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
 }
 
 /// What the lines since the last reset add up to.

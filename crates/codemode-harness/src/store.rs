@@ -1,15 +1,14 @@
 //! The folder of transcripts.
 
-use std::fs::{DirBuilder, DirEntry, OpenOptions, TryLockError};
+use std::fs::DirEntry;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde_json::Value;
 use url::form_urlencoded;
 
-use crate::session::LockedFile;
+use crate::session_file::{LockedFile, escape};
 use crate::{Session, SessionError};
 
 /// With each byte escaped, a key still makes a file name.
@@ -72,10 +71,7 @@ impl Store {
     /// The key is empty or too long, another writer has the session open, its format is newer than
     /// this program, or its file cannot be made, read or written.
     pub fn open(&self, key: &str) -> Result<Session, SessionError> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.0)?;
+        codemode_system::private::create_folder(&self.0)?;
         Session::load(key, self.lock(key, true)?)
     }
 
@@ -124,24 +120,14 @@ impl Store {
         if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
             return Err(SessionError::BadKey);
         }
-        let name: String = form_urlencoded::byte_serialize(key.as_bytes()).collect();
-        Ok(self.0.join(name + ".jsonl"))
+        Ok(self.0.join(escape(key) + ".jsonl"))
     }
 
     fn lock(&self, key: &str, create: bool) -> Result<LockedFile, SessionError> {
-        let opened = OpenOptions::new()
-            .read(true)
-            .append(true)
-            .create(create)
-            .mode(0o600)
-            .open(self.file(key)?);
-        let file = opened.map_err(|error| missing(key, error))?;
-        match file.try_lock() {
-            // A file with no name was deleted between the opening and the lock.
-            Ok(()) if file.metadata()?.nlink() > 0 => Ok(LockedFile(file)),
-            Ok(()) | Err(TryLockError::WouldBlock) => Err(SessionError::InUse(key.into())),
-            Err(TryLockError::Error(error)) => Err(error.into()),
-        }
+        LockedFile::open(&self.file(key)?, create).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => SessionError::InUse(key.into()),
+            _ => missing(key, error),
+        })
     }
 }
 

@@ -1,11 +1,11 @@
 //! Writes that happen whole or not at all.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use codemode_dialects::document::{self, DocumentError};
+use codemode_system::private;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -34,20 +34,13 @@ impl Staged {
 }
 
 fn write_beside(target: &Path, text: &str) -> io::Result<NamedTempFile> {
-    let mut temporary = NamedTempFile::new_in(target.parent().unwrap_or(target))?;
-    temporary.write_all(text.as_bytes())?;
-    let file = temporary.as_file();
-    if let Ok(old) = fs::metadata(target) {
-        if old.permissions().readonly() {
-            return Err(io::Error::other("it is read-only"));
-        }
-        let new = file.metadata()?;
-        if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
-            std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid()))?;
-        }
-        file.set_permissions(old.permissions())?;
+    if fs::metadata(target).is_ok_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::other("it is read-only"));
     }
-    file.sync_all()?;
+    let mut temporary = NamedTempFile::new_in(target.parent().unwrap_or(target))?;
+    private::take_rights_of(target, &temporary)?;
+    temporary.write_all(text.as_bytes())?;
+    temporary.as_file().sync_all()?;
     Ok(temporary)
 }
 
@@ -61,10 +54,7 @@ pub(crate) fn write_private(file: &Path, text: &str) -> Result<(), SetupError> {
 }
 
 fn create_private_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)?;
+    private::create_folder(folder)?;
     // Many people keep their settings in a public repository.
     fs::write(folder.join(".gitignore"), "*\n")
 }
@@ -100,7 +90,10 @@ pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
 
 /// A path with the links resolved in as much of it as exists.
 pub(crate) fn real_path(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+    match (
+        dunce::canonicalize(path),
+        path.parent().zip(path.file_name()),
+    ) {
         (Ok(real), _) => real,
         (Err(_), Some((folder, name))) => real_path(folder).join(name),
         (Err(_), None) => path.into(),

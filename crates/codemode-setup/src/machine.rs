@@ -63,7 +63,8 @@ impl Machine {
 
     /// Where this system's desktop programs keep theirs.
     pub(crate) fn application_data(&self) -> PathBuf {
-        dirs::config_dir().unwrap_or_else(|| self.dot_config())
+        let roaming = path_in("APPDATA").filter(|_| cfg!(windows));
+        (roaming.or_else(dirs::config_dir)).unwrap_or_else(|| self.dot_config())
     }
 
     /// Where the moved servers go.
@@ -169,6 +170,28 @@ impl Machine {
         self.snapshot(file)?;
         Ok(())
     }
+}
+
+/// The key under which a client's table of projects has a folder. On Windows each client spells a
+/// path in its own way, and of several spellings the one with forward slashes is in use.
+pub(crate) fn key_of_folder(projects: &Value, folder: &Path) -> String {
+    let path = folder.to_string_lossy();
+    if !cfg!(windows) {
+        return path.into();
+    }
+    let usual = path.replace('\\', "/");
+    let folded = |key: &str| {
+        key.trim_start_matches(r"\\?\")
+            .replace('\\', "/")
+            .to_lowercase()
+    };
+    let keys = projects
+        .as_object()
+        .into_iter()
+        .flat_map(|table| table.keys());
+    let spellings = keys.filter(|key| folded(key) == folded(&usual));
+    let nearest = spellings.min_by_key(|key| (**key != usual, key.contains('\\')));
+    nearest.cloned().unwrap_or(usual)
 }
 
 /// The absolute path in a variable.

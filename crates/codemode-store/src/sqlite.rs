@@ -1,12 +1,13 @@
 //! Cells in one file, for the hosts of one machine.
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::OpenOptions;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use codemode_executor::Executor;
+use codemode_system::private;
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 
@@ -219,18 +220,8 @@ fn open(path: &Path) -> Result<Connection, Failure> {
 /// SQLite gives its other files the same mode. An existing file is not opened, since closing it
 /// would drop the locks of this process's other connections.
 fn create_private(path: &Path) -> io::Result<()> {
-    let mut folder = DirBuilder::new();
-    let mut file = OpenOptions::new();
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-        folder.mode(0o700);
-        file.mode(0o600);
-    }
-    folder
-        .recursive(true)
-        .create(path.parent().unwrap_or(path))?;
-    match file.write(true).create_new(true).open(path) {
+    private::create_folder(path.parent().unwrap_or(path))?;
+    match private::open(OpenOptions::new().write(true).create_new(true), path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }

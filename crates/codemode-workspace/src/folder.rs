@@ -3,10 +3,12 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, File, OpenOptions};
 use codemode_namespaces::{Cancellation, ToolError};
 use globset::{GlobBuilder, GlobSet};
 use ignore::{DirEntry, Walk, WalkBuilder};
+
+use crate::paths::{check_names, with_slashes, without_root};
 
 const MAX_GLOB_BYTES: usize = 1024;
 
@@ -35,12 +37,22 @@ impl Folder {
     /// Opens a regular file. Opening does not block, so a pipe is refused like any other kind.
     pub(crate) fn file(&self, path: &Path) -> Result<File, ToolError> {
         let mut options = OpenOptions::new();
-        options
-            .read(true)
-            .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
+        options.read(true);
+        cfg_select! {
+            unix => {
+                use cap_std::fs::OpenOptionsExt;
+                options.custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
+            }
+            windows => {
+                use cap_std::fs::OpenOptionsExt;
+                // A folder is opened too, so that the error can say what it is.
+                const BACKUP_SEMANTICS: u32 = 0x0200_0000;
+                options.custom_flags(BACKUP_SEMANTICS);
+            }
+        }
         let file = self
             .dir
-            .open_with(self.relative(path), &options)
+            .open_with(self.relative(path)?, &options)
             .map_err(|error| explain(path, &error))?;
         if !file.metadata()?.is_file() {
             return Err(ToolError::new(format!(
@@ -50,13 +62,14 @@ impl Folder {
         Ok(file)
     }
 
-    fn relative<'a>(&self, path: &'a Path) -> &'a Path {
-        let path = path.strip_prefix(&self.root).unwrap_or(path);
-        if path.as_os_str().is_empty() {
+    fn relative<'a>(&self, path: &'a Path) -> Result<&'a Path, ToolError> {
+        let path = without_root(path, &self.root);
+        check_names(path)?;
+        Ok(if path.as_os_str().is_empty() {
             Path::new(".")
         } else {
             path
-        }
+        })
     }
 
     /// What is under `path`, or `path` itself if that is a file. Links are not followed, and what
@@ -83,7 +96,7 @@ impl Folder {
     fn resolve(&self, path: &Path) -> Result<PathBuf, ToolError> {
         let inside = self
             .dir
-            .canonicalize(self.relative(path))
+            .canonicalize(self.relative(path)?)
             .map_err(|error| explain(path, &error))?;
         let parts = inside
             .components()
@@ -108,6 +121,7 @@ impl Folder {
 
 /// An empty glob gives `None`, and filters nothing.
 fn compile_glob(glob: &str) -> Result<Option<GlobSet>, ToolError> {
+    let glob = with_slashes(glob);
     let glob = glob.trim_start_matches("./");
     if glob.is_empty() {
         return Ok(None);
@@ -121,7 +135,10 @@ fn compile_glob(glob: &str) -> Result<Option<GlobSet>, ToolError> {
     } else {
         format!("**/{glob}")
     };
-    let glob = GlobBuilder::new(&pattern).literal_separator(true).build()?;
+    let glob = GlobBuilder::new(&pattern)
+        .literal_separator(true)
+        .case_insensitive(cfg!(windows))
+        .build()?;
     Ok(Some(GlobSet::new([glob])?))
 }
 
@@ -139,7 +156,7 @@ fn select(entry: DirEntry, root: &Path, start: &Path, glob: Option<&GlobSet>) ->
     {
         return None;
     }
-    let path = from_root.to_string_lossy().into_owned();
+    let path = with_slashes(&from_root.to_string_lossy());
     Some(Found { path, entry })
 }
 

@@ -15,6 +15,7 @@
 mod folder;
 mod grep;
 mod ls;
+mod paths;
 mod read;
 mod shell;
 

@@ -1,7 +1,6 @@
 //! The tool `exec`: a shell command, whose process group does not outlive the call.
 
 use std::io::{self, Read};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::thread;
@@ -25,7 +24,8 @@ const LINGER: Duration = Duration::from_millis(500);
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Input {
-    /// A command for `sh`.
+    #[cfg_attr(not(windows), doc = "A command for `sh`.")]
+    #[cfg_attr(windows, doc = "One line for `cmd.exe`.")]
     command: String,
 }
 
@@ -51,22 +51,44 @@ pub(crate) fn tool(folder: Arc<Folder>) -> FnTool {
     )
 }
 
-fn shell_command(folder: &Folder, command: &str) -> Command {
+#[cfg(unix)]
+fn shell_for(command: &str) -> Result<Command, ToolError> {
     let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", command]);
+    Ok(shell)
+}
+
+#[cfg(windows)]
+fn shell_for(command: &str) -> Result<Command, ToolError> {
+    use std::os::windows::process::CommandExt;
+
+    let command = command.trim();
+    if command.contains(['\n', '\r']) {
+        return Err(ToolError::new(
+            "cmd.exe would run only the first line, so nothing ran. Join the lines with `&&`.",
+        ));
+    }
+    let mut shell = Command::new("cmd.exe");
+    // With `/s` it takes the outer quotes off and leaves the rest as it is.
+    shell.raw_arg(format!("/d /s /c \"{command}\""));
+    Ok(shell)
+}
+
+fn shell_command(folder: &Folder, command: &str) -> Result<Command, ToolError> {
+    let mut shell = shell_for(command)?;
     shell
-        .args(["-c", command])
-        .current_dir(&folder.root)
+        .current_dir(dunce::simplified(&folder.root))
         .env_clear()
         .envs(inherited_environment())
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    shell
+    Ok(shell)
 }
 
 /// Dropping the future kills the command.
 async fn run(folder: &Folder, command: &str) -> Result<Output, ToolError> {
-    let tree = ProcessTree::spawn(shell_command(folder, command))?;
+    let tree = ProcessTree::spawn(shell_command(folder, command)?)?;
     let stdout = tree.take_stdout();
     let stderr = tree.take_stderr();
     let wait = tree.waiter();
@@ -89,10 +111,12 @@ impl Output {
         let text = |bytes: &[u8]| {
             String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_STREAM_BYTES)]).into_owned()
         };
+        let signal: Option<i32> = cfg_select! {
+            unix => std::os::unix::process::ExitStatusExt::signal(&status),
+            _ => None,
+        };
         Self {
-            exit_code: status
-                .code()
-                .unwrap_or(128 + status.signal().unwrap_or_default()),
+            exit_code: status.code().unwrap_or(128 + signal.unwrap_or_default()),
             stdout: text(stdout),
             stderr: text(stderr),
             truncated: stdout.len().max(stderr.len()) > MAX_STREAM_BYTES,

@@ -1,13 +1,12 @@
 //! The workspace tools on real folders.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use codemode_fixtures::{eventually, has, processes};
+use codemode_fixtures::has;
 use codemode_namespaces::CallContext;
 use codemode_workspace::Workspace;
-use futures_lite::future::{block_on, poll_once};
+use futures_lite::future::block_on;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -16,7 +15,8 @@ struct Site(TempDir);
 
 impl Site {
     fn new() -> Self {
-        let site = Self(tempfile::tempdir().unwrap());
+        let site =
+            Self(tempfile::tempdir_in(dunce::canonicalize(std::env::temp_dir()).unwrap()).unwrap());
         for (path, text) in [
             ("outside.txt", "private needle"),
             (".gitignore", "*.txt"),
@@ -31,8 +31,12 @@ impl Site {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        symlink("../outside.txt", site.path("inside/link")).unwrap();
-        symlink(site.0.path(), site.path("inside/up")).unwrap();
+        // Windows lets few users make links.
+        #[cfg(unix)]
+        for (target, link) in [("../outside.txt".into(), "link"), (site.path(""), "up")] {
+            std::os::unix::fs::symlink::<PathBuf, _>(target, site.path("inside").join(link))
+                .unwrap();
+        }
         site
     }
 
@@ -94,21 +98,22 @@ fn read_gives_lines() {
     let long = site.call("read", json!({ "path": "long" })).unwrap();
     assert_eq!(long["text"].as_str().unwrap().len(), (2 << 20) / 7 * 7);
     assert_eq!(long["truncated"], true);
-    rustix::fs::mkfifoat(rustix::fs::CWD, site.path("inside/pipe"), 0o600.into()).unwrap();
-    for path in ["a", "pipe"] {
-        has!(
-            site.call("read", json!({ "path": path })).unwrap_err(),
-            "not a regular file"
-        );
+    let refusal = |path| site.call("read", json!({ "path": path })).unwrap_err();
+    has!(refusal("a"), "not a regular file");
+    #[cfg(target_os = "linux")]
+    {
+        rustix::fs::mkfifoat(rustix::fs::CWD, site.path("inside/pipe"), 0o600.into()).unwrap();
+        has!(refusal("pipe"), "not a regular file");
     }
 }
 
 #[test]
 fn ls_and_grep_follow_gitignore_and_no_link() {
     let site = Site::new();
+    let links: &[&str] = if cfg!(unix) { &["link", "up"] } else { &[] };
     assert_eq!(
         site.paths("ls", json!({})),
-        [".gitignore", "a", "a.txt", "e.bin", "link", "up"]
+        [&[".gitignore", "a", "a.txt", "e.bin"], links].concat()
     );
     assert_eq!(site.paths("ls", json!({ "glob": "*.rs" })), ["a/b.rs"]);
     assert_eq!(
@@ -150,8 +155,20 @@ fn no_path_leaves_the_workspace() {
     for path in [
         json!("../outside.txt"),
         json!(site.path("outside.txt")),
+        #[cfg(unix)]
         json!("link"),
+        #[cfg(unix)]
         json!("up/outside.txt"),
+        #[cfg(windows)]
+        json!(r"a\..\..\outside.txt"),
+        #[cfg(windows)]
+        json!(site.path("outside.txt").canonicalize().unwrap()),
+        #[cfg(windows)]
+        json!("C:outside.txt"),
+        #[cfg(windows)]
+        json!(r"\Windows"),
+        #[cfg(windows)]
+        json!(r"\\.\pipe\a"),
         json!(".."),
     ] {
         for (name, input) in [
@@ -168,6 +185,54 @@ fn no_path_leaves_the_workspace() {
     );
 }
 
+#[cfg(windows)]
+#[test]
+fn a_path_may_be_spelt_in_each_way_that_windows_allows_but_names_no_device_or_stream() {
+    let site = Site::new();
+    let file = site.path(r"inside\a\b.rs");
+    let usual = file.to_str().unwrap();
+    let verbatim = format!(r"\\?\{usual}");
+    for path in [
+        r"A\B.RS",
+        &usual.to_uppercase(),
+        &usual.replace('\\', "/"),
+        &verbatim,
+    ] {
+        assert_eq!(
+            site.call("read", json!({ "path": path })).unwrap()["text"],
+            "needle"
+        );
+    }
+    assert_eq!(site.paths("ls", json!({ "glob": r"A\*.RS" })), ["a/b.rs"]);
+    for path in [
+        "NUL",
+        "a/com1.txt",
+        "a.txt:hidden",
+        "a.txt.",
+        ".. /outside.txt",
+    ] {
+        for name in ["read", "ls"] {
+            has!(
+                site.call(name, json!({ "path": path })).unwrap_err(),
+                "no ordinary file"
+            );
+        }
+    }
+}
+
+#[cfg(windows)]
+#[test]
+fn the_shell_is_cmd_and_gets_its_line_as_it_was_written() {
+    let site = Site::new();
+    let run = |command: &str| site.call("exec", json!({ "command": command }));
+    let ran = run(r#"type "a\b.rs" && echo "x y"&& exit 3"#).unwrap();
+    assert_eq!(ran["stdout"], "needle\"x y\"\r\n");
+    assert_eq!(ran["exitCode"], 3);
+    codemode_fixtures::lacks!(run("set").unwrap(), "CARGO_PKG_NAME");
+    has!(run("echo a\necho b").unwrap_err(), "nothing ran");
+}
+
+#[cfg(unix)]
 #[test]
 fn the_shell_has_a_short_environment_and_bounded_output() {
     let site = Site::new();
@@ -187,6 +252,9 @@ fn the_shell_has_a_short_environment_and_bounded_output() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_shells_processes_end_with_its_call() {
+    use codemode_fixtures::{eventually, processes};
+    use futures_lite::future::poll_once;
+
     let site = Site::new();
     let left = site
         .call("exec", json!({ "command": "sleep 600 & echo $!" }))

@@ -37,6 +37,9 @@ fn browser_command() -> Option<String> {
     }
     let opener = if cfg!(target_os = "macos") {
         "open"
+    } else if cfg!(windows) {
+        // `start` would take the address through a shell.
+        "rundll32 url.dll,FileProtocolHandler"
     } else {
         "xdg-open"
     };

@@ -12,12 +12,12 @@ mod tools;
 mod trace;
 
 use clap::CommandFactory;
-use tokio::signal::unix::SignalKind;
 use tracing::level_filters::LevelFilter;
 
 use crate::arguments::{Arguments, Command, Common};
 use crate::exit::Exit;
 use crate::host::{self, Front};
+use crate::signals::Signal;
 use crate::{logging, terminal};
 
 pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result<(), Exit> {
@@ -26,11 +26,7 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
         Command::Setup(_) => LevelFilter::ERROR,
         _ => LevelFilter::WARN,
     });
-    let signals = [
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-        SignalKind::interrupt(),
-    ];
+    let signals = [Signal::Terminate, Signal::Hangup, Signal::Interrupt];
     match command {
         Command::Setup(arguments) => setup::run(&common, &arguments).await,
         Command::Run(arguments) => {
@@ -44,7 +40,7 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
         Command::Agent(arguments) => {
             let prompt = agent::prompt(&arguments)?;
             // Ctrl-C is the turn's to handle.
-            let signals = [SignalKind::terminate(), SignalKind::hangup()];
+            let signals = [Signal::Terminate, Signal::Hangup];
             host::with(&common, Front::Terminal, &signals, async |host| {
                 agent::run(host, arguments, prompt).await
             })
@@ -77,7 +73,7 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
 
 async fn serve_until_signalled(
     common: &Common,
-    signals: &[SignalKind],
+    signals: &[Signal],
     http: Option<String>,
 ) -> Result<(), Exit> {
     if common.config.is_none() && common.workspace.is_none() {

@@ -2,14 +2,15 @@
 
 use anyhow::Context;
 use codemode_mcp::Gateway;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::exit::Exit;
 use crate::host::Host;
 use crate::terminal;
 
 pub(super) async fn serve(host: &Host, http: Option<String>) -> Result<(), Exit> {
-    raise_descriptor_limit();
+    // Each cell takes two descriptors and each connection one, and the usual soft limit is only
+    // 1024, or 256 on macOS.
+    let _ = rlimit::increase_nofile_limit(1 << 16);
     let options = host.run_options(None, None)?;
     let gateway = Gateway::new(host.codemode.clone())
         .waiting_for(&host.servers)
@@ -32,17 +33,6 @@ pub(super) async fn serve(host: &Host, http: Option<String>) -> Result<(), Exit>
         never = warn => never,
         served = serving => served,
     }
-}
-
-/// Each cell takes two descriptors and each connection one, and the usual soft limit is only 1024.
-fn raise_descriptor_limit() {
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(1 << 16);
-    let raised = Rlimit {
-        current: limit.current.map(|current| current.max(wanted)),
-        ..limit
-    };
-    let _ = setrlimit(Resource::Nofile, raised);
 }
 
 async fn serve_http(gateway: Gateway, mut address: String) -> Result<(), Exit> {

@@ -2,8 +2,7 @@
 
 use codemode_fixtures::http::Server;
 use codemode_fixtures::model::{APIS, Step, exec, in_turn, say, scripted};
-use codemode_fixtures::{eventually, has, lacks, mock_server, processes};
-use rustix::process::Signal;
+use codemode_fixtures::{has, lacks, mock_server};
 use serde_json::{Value, json};
 
 use crate::site::{Site, finish};
@@ -180,8 +179,12 @@ fn a_session_of_version_1_goes_on() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn an_interrupt_cancels_the_turn_and_its_cell() {
+    use codemode_fixtures::{eventually, processes};
+    use rustix::process::Signal;
+
     let model = in_turn([
         exec("MCP.m.hold(); await MCP.m.echo(); await new Promise(() => {})"),
         say("done"),

@@ -299,6 +299,8 @@ fn a_low_process_limit_is_an_error() {
     }
 }
 
+/// With WebAssembly it would fall back on that.
+#[cfg(not(feature = "wasm"))]
 #[test]
 fn a_setuid_program_ignores_the_templates_marker() {
     if !geteuid().is_root() {

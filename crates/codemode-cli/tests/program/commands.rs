@@ -63,7 +63,7 @@ fn bad_usage_and_bad_config_exit_with_two() {
 #[test]
 fn a_config_gives_no_workspace_or_shell_unless_it_asks() {
     let code = "return [typeof tools.read, await tools.exec?.({ command: 'echo hi' }).then(done \
-                => done.stdout)]";
+                => done.stdout.trim())]";
     let without = Site::configured(&json!({ "tools": { "shell": true, "deny": ["typo"] } }))
         .run(&["run", "-e", code]);
     assert_eq!(without.stdout, "[\"undefined\",null]\n");
@@ -75,7 +75,7 @@ fn a_config_gives_no_workspace_or_shell_unless_it_asks() {
     assert_eq!(
         Site::configured(&json!({ "workspace": ".", "tools": { "shell": true } }))
             .output(&["run", "-e", code]),
-        "[\"function\",\"hi\\n\"]\n"
+        "[\"function\",\"hi\"]\n"
     );
 }
 
@@ -158,9 +158,14 @@ fn doctor_names_each_broken_server_with_what_to_do() {
         "ok   sandbox",
         "ok   server m: 15 tools"
     );
+    let [shell, flag, line] = if cfg!(windows) {
+        ["cmd", "/c", "echo bad key %API_KEY% >&2"]
+    } else {
+        ["sh", "-c", "echo bad key $API_KEY >&2"]
+    };
     let quits = json!({
-        "command": "sh",
-        "args": ["-c", "echo bad key $API_KEY >&2"],
+        "command": shell,
+        "args": [flag, line],
         "env": { "API_KEY": "private-key" },
     });
     let servers = json!({

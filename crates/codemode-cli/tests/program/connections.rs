@@ -141,13 +141,14 @@ fn a_server_inherits_the_way_to_the_network_and_the_display_and_a_shell_does_not
     });
     let config = json!({ "tools": { "shell": true }, "mcpServers": { "m": mock_server(&[]) } });
     let site = Site::configured(&config);
-    let code = "return [(await MCP.m.env()).value, (await tools.exec({ command: 'env' })).stdout]";
+    let code = "return [(await MCP.m.env()).value, (await tools.exec({ command: 'set' })).stdout]";
     let mut command = site.command(&["run", "--workspace", ".", "-e", code]);
     for (name, value) in inherited.as_object().unwrap() {
         command.env(name, value.as_str().unwrap());
     }
     let [server, shell]: [Value; 2] =
         serde_json::from_str(&finish(&mut command, "").stdout).unwrap();
+    has!(shell, "PATH=");
     for (name, value) in inherited.as_object().unwrap() {
         assert_eq!(&server[name], value);
         lacks!(shell, name);

@@ -3,7 +3,7 @@
 use codemode_fixtures::{has, lacks, mock_server};
 use serde_json::{Value, json};
 
-use crate::site::{Ran, Site, finish};
+use crate::site::{HOME, Ran, Site, finish};
 
 const VARIABLES: &str = "const { A, B, C } = (await MCP.m.env({})).value; return [A, B, C]";
 
@@ -13,7 +13,7 @@ fn run(site: &Site, file: &str, arguments: &[&str]) -> Ran {
     finish(
         command
             .args(["--config", file])
-            .env("HOME", site.0.path())
+            .env(HOME, site.0.path())
             .env("KEY", "k"),
         "",
     )
@@ -102,6 +102,7 @@ fn doctor_fails_on_a_file_whose_servers_it_cannot_find() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_tilde_is_the_home_folder_and_an_env_file_is_taken_as_written() {
     let entry = json!({ "command": "~/server", "cwd": "~/", "envFile": "~/keys.env" });

@@ -1,7 +1,6 @@
 //! Cells that outlive a real gateway, and writes that a real server leaves in doubt.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use codemode_fixtures::http::{self, Client, Server, json_response, response};
 use codemode_fixtures::stdio::Gateway;
@@ -57,10 +56,7 @@ fn a_write_that_was_out_at_a_kill_is_in_doubt() {
     );
     lacks!(shown, "\x1b");
     for file in fs::read_dir(site.path("state/cells")).unwrap() {
-        assert_eq!(
-            file.unwrap().metadata().unwrap().permissions().mode() & 0o77,
-            0
-        );
+        codemode_fixtures::assert_private(&file.unwrap().path());
     }
 
     let mut second = serve(&site, &config(&[]));

@@ -16,7 +16,7 @@ use crate::site::{Site, codemode, finish};
 fn an_agent_can_turn_the_shell_off() {
     for (agent, has_shell) in [("reader", false), ("writer", true)] {
         let model = in_turn([
-            exec("await tools.exec({ command: 'touch made' })"),
+            exec("await tools.exec({ command: 'echo a > made' })"),
             say("done"),
         ]);
         let mut config = config(&model, APIS[0]);

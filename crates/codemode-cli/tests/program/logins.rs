@@ -232,6 +232,7 @@ fn a_released_file_serves_each_entry_until_that_signs_in_by_itself() {
     assert_eq!(holder(&site, "personal"), "old");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn entries_share_refreshed_tokens_that_cannot_be_written() {
     let provider = Provider::start();

@@ -1,8 +1,13 @@
 //! The real program, with real servers and clients on pipes and on loopback.
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(unused, reason = "some tests need Linux")
+)]
 
 mod agent;
 #[cfg(target_os = "linux")]
 mod bounds;
+#[cfg(target_os = "linux")]
 mod codex;
 mod commands;
 mod connections;
@@ -21,6 +26,7 @@ mod ordering;
 #[cfg(target_os = "linux")]
 mod providers;
 mod questions;
+#[cfg(target_os = "linux")]
 mod recovery;
 mod remote;
 mod results;
@@ -29,5 +35,8 @@ mod setup;
 #[cfg(target_os = "linux")]
 mod sharing;
 mod site;
+mod systems;
 mod tasks;
 mod upstream;
+#[cfg(any(feature = "wasm", not(target_os = "linux")))]
+mod web_assembly;

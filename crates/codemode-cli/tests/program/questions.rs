@@ -3,7 +3,6 @@
 use codemode_fixtures::http::{self, Client, exec_request};
 use codemode_fixtures::puppet::{Puppet, text_result};
 use codemode_fixtures::stdio::{Gateway, cell_result};
-use codemode_fixtures::terminal::Terminal;
 use codemode_fixtures::{has, lacks};
 use serde_json::{Value, json};
 
@@ -133,17 +132,20 @@ fn under_run_the_root_is_the_workspace_and_nobody_is_asked_without_a_terminal() 
     assert_eq!(offered(&puppet), ["roots"]);
     let call = puppet.hear("tools/call");
     puppet.ask("roots/list", json!({}));
-    let folder = site.path("project").canonicalize().unwrap();
+    let folder = url::Url::from_file_path(site.path("project")).unwrap();
     assert_eq!(
         puppet.hear("")["result"]["roots"],
-        json!([{ "uri": format!("file://{}", folder.display()), "name": "project" }])
+        json!([{ "uri": folder.as_str(), "name": "project" }])
     );
     puppet.answer(&call, text_result("done"));
     assert!(run.wait().unwrap().success());
 }
 
+#[cfg(unix)]
 #[test]
 fn under_run_a_form_is_filled_in_at_the_terminal() {
+    use codemode_fixtures::terminal::Terminal;
+
     let puppet = Puppet::stdio();
     let site = Site::configured(&with_puppet(&puppet, json!({})));
     let (mut person, device) = Terminal::open();

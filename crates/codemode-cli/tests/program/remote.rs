@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
-use std::os::unix::fs::PermissionsExt;
 
 use codemode_fixtures::http::{Request, Server, gateway, json_response, response};
 use codemode_fixtures::{has, lacks, mock_server};
@@ -151,7 +150,7 @@ fn login_uses_pkce_and_its_stored_tokens_are_private_and_refreshed() {
         .unwrap()
         .unwrap()
         .path();
-    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    codemode_fixtures::assert_private(&file);
     // The sample of format 1 has expired, so it must be refreshed with the secret that it holds.
     std::fs::write(
         &file,

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use codemode_fixtures::mock_server;
 use codemode_fixtures::puppet::Puppet;
@@ -10,8 +11,22 @@ use codemode_fixtures::stdio::Gateway;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+/// The variable that names the home folder.
+pub(crate) const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
+
 pub(crate) fn codemode() -> &'static Path {
-    env!("CARGO_BIN_EXE_codemode").as_ref()
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        let program = std::path::absolute(env!("CARGO_BIN_EXE_codemode")).unwrap();
+        // Or else each of the first tests would compile the guest, and say so.
+        if !cfg!(target_os = "linux") {
+            Command::new(&program)
+                .args(["run", "-e", ""])
+                .output()
+                .unwrap();
+        }
+        program
+    });
+    &PROGRAM
 }
 
 /// A gateway in front of the mock server `m`, started with these flags.
@@ -59,7 +74,9 @@ pub(crate) struct Ran {
 
 impl Site {
     pub(crate) fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        // The usual folder is behind a link on macOS, and may have a short name on Windows.
+        let folder = dunce::canonicalize(std::env::temp_dir()).unwrap();
+        Self(TempDir::new_in(folder).unwrap())
     }
 
     /// With this as `config.json`, which every command is then given.
@@ -83,6 +100,7 @@ impl Site {
     }
 
     /// A script that runs some shell commands and then becomes the program.
+    #[cfg(target_os = "linux")]
     pub(crate) fn wrapper(&self, commands: &str) -> PathBuf {
         // Written by another process, since a file that any of ours has open for writing cannot be
         // run.
@@ -104,11 +122,16 @@ impl Site {
 
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(codemode());
-        command
-            .args(arguments)
-            .current_dir(&self.0)
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap());
+        command.args(arguments).current_dir(&self.0).env_clear();
+        for name in [
+            "CODEMODE_CACHE_DIR",
+            "PATH",
+            "PATHEXT",
+            "SYSTEMROOT",
+            "TEMP",
+        ] {
+            command.envs(std::env::var_os(name).map(|value| (name, value)));
+        }
         command
             .env("CODEMODE_STATE_DIR", self.path("state"))
             .stdin(Stdio::piped())

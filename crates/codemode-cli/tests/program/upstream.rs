@@ -186,6 +186,7 @@ fn a_server_gets_only_its_own_variables_and_its_errors_show_no_credential() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_gateway_is_not_started_inside_itself() {
     let site = Site::new();

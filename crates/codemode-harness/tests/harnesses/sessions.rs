@@ -1,7 +1,5 @@
 //! Bound threads, delegation and the stored transcript.
 
-use std::os::unix::fs::PermissionsExt;
-
 use codemode_fixtures::has;
 use codemode_harness::codemode::Executor;
 use codemode_harness::*;
@@ -86,7 +84,7 @@ fn a_transcript_cut_at_any_byte_keeps_its_whole_records() {
     let bench = Bench::of(json!({}), &[&replaying]);
     bench.turn(Turn::new("é")).unwrap();
     let file = bench.core.store().path().join("s.jsonl");
-    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    codemode_fixtures::assert_private(&file);
     let whole = std::fs::read(&file).unwrap();
     for length in 0..=whole.len() {
         std::fs::write(&file, &whole[..length]).unwrap();
@@ -119,4 +117,17 @@ fn a_second_writer_a_newer_format_and_a_path_are_no_danger() {
     store.open("../up").unwrap();
     let sessions = store.list().unwrap();
     assert!(sessions.iter().any(|session| session.key == "../up"));
+}
+
+#[test]
+fn a_key_may_be_any_text_and_its_session_can_be_read_while_it_is_open() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = codemode_harness::Store::at(folder.path());
+    for key in ["nul", "com1.txt", "a*b?", "c:d", "../e", "f. ", "Été"] {
+        let session = store.open(key).unwrap();
+        assert_eq!(store.records(key).unwrap().len(), 1, "{key}");
+        assert_eq!(store.list().unwrap()[0].key, key);
+        drop(session);
+        store.delete(key).unwrap();
+    }
 }

@@ -1,14 +1,14 @@
 //! The token file, which is readable by its owner only.
 
 use std::collections::BTreeMap;
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use codemode::config::Secrets;
+use codemode_system::private;
 use parking_lot::Mutex;
 use rmcp::transport::auth::{
     AuthError, AuthorizationMetadata, CredentialRefreshGuard, CredentialStore, StoredCredentials,
@@ -92,13 +92,10 @@ impl Unsaved {
     }
 }
 
-/// A temporary file has mode 0600, and renaming it never leaves half a file.
+/// Renaming a temporary file never leaves half a file.
 fn write(path: &Path, stored: &Stored) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)?;
+    private::create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     serde_json::to_writer_pretty(&mut file, stored)?;
     file.as_file().sync_all()?;
@@ -240,7 +237,11 @@ impl CredentialStore for TokenFile {
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
         let path = self.path.with_extension("lock");
         let lock = codemode::Executor::unblock(|| -> io::Result<File> {
-            let file = File::create(path)?;
+            let file = File::options()
+                .read(true)
+                .append(true)
+                .create(true)
+                .open(path)?;
             file.lock()?;
             Ok(file)
         })

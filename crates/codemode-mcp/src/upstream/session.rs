@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use codemode::Config;
 use codemode::config::Endpoint;
-use codemode_system::server_environment;
+use codemode_system::{find_program, server_environment};
 use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{
@@ -103,8 +103,14 @@ impl Target<'_> {
                     )
                     .into());
                 }
+                let own_path = env
+                    .iter()
+                    .rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+                let path = own_path
+                    .map_or_else(|| std::env::var_os("PATH"), |(_, path)| Some(path.into()));
+                let program = find_program(program.as_ref(), path, folder);
                 let command = || {
-                    let mut command = Command::new(program);
+                    let mut command = Command::new(&program);
                     command.args(args).current_dir(folder);
                     command
                         .env_clear()

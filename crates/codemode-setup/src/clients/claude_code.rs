@@ -8,17 +8,21 @@ use serde_json::Value;
 
 use crate::client::{Client, Environment, add_variable, stdio_entry};
 use crate::list::{List, Listed, Scope, has, is_set, items, members, strings};
-use crate::machine::Machine;
+use crate::machine::{Machine, key_of_folder};
 use crate::rules::{Decision, Rules, matches, sanitized};
 use crate::stay::{Stay, stay_if};
 use crate::variables::Expansion;
 use crate::{disk, hooks};
 
 const DEFAULT_TIMEOUT_MS: u64 = 1_800_000;
-const MANAGED_FOLDERS: [&str; 2] = [
-    "/etc/claude-code",
-    "/Library/Application Support/ClaudeCode",
-];
+const MANAGED_FOLDERS: [&str; 2] = if cfg!(windows) {
+    [r"C:\Program Files\ClaudeCode", r"C:\ProgramData\ClaudeCode"]
+} else {
+    [
+        "/etc/claude-code",
+        "/Library/Application Support/ClaudeCode",
+    ]
+};
 const PROJECT_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 
 pub(super) const CLIENT: Client = Client {
@@ -58,10 +62,15 @@ fn state_file(machine: &Machine) -> PathBuf {
 /// the state is older than that.
 fn project(machine: &Machine) -> &Path {
     let state = machine.settings(state_file(machine)).unwrap_or_default();
-    let has_state = |top: &&Path| state["projects"].get(&*top.to_string_lossy()).is_some();
+    let has_state = |top: &&Path| state["projects"].get(project_key(machine, top)).is_some();
     repository_root(&machine.folder)
         .filter(has_state)
         .unwrap_or(&machine.folder)
+}
+
+fn project_key(machine: &Machine, folder: &Path) -> String {
+    let state = machine.settings(state_file(machine)).unwrap_or_default();
+    key_of_folder(&state["projects"], folder)
 }
 
 fn lists(machine: &Machine) -> Vec<List> {
@@ -71,7 +80,7 @@ fn lists(machine: &Machine) -> Vec<List> {
         project: Some(project.into()),
         ..List::home(
             state_file(machine),
-            &["projects", &project.to_string_lossy(), "mcpServers"],
+            &["projects", &project_key(machine, project), "mcpServers"],
         )
     };
     vec![
@@ -92,7 +101,7 @@ fn settings(machine: &Machine, scope: Scope) -> Result<Vec<Rc<Value>>, Stay> {
 fn check(machine: &Machine, server: Listed) -> Result<(), Stay> {
     let Listed { list, name, entry } = server;
     let state = machine.settings(state_file(machine))?;
-    let this_project = &state["projects"][&*project(machine).to_string_lossy()];
+    let this_project = &state["projects"][project_key(machine, project(machine))];
     stay_if(
         has(&this_project["disabledMcpServers"], name),
         Stay::Disabled,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::client::Client;
 use crate::hooks;
 use crate::list::{List, Listed, Scope, is_set, items, members};
-use crate::machine::Machine;
+use crate::machine::{Machine, key_of_folder};
 use crate::rules::{Decision, Rules, sanitized};
 use crate::stay::{Stay, stay_if};
 
@@ -43,7 +43,8 @@ fn check(machine: &Machine, server: Listed) -> Result<(), Stay> {
             .into_iter()
             .flatten();
         let trust = folders.find_map(|folder| {
-            settings["projects"][&*folder.to_string_lossy()]["trust_level"].as_str()
+            let projects = &settings["projects"];
+            projects[key_of_folder(projects, folder)]["trust_level"].as_str()
         });
         stay_if(trust != Some("trusted"), Stay::NotApproved)?;
     }

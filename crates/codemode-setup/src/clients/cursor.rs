@@ -87,7 +87,7 @@ fn split_command(entry: &mut Value) {
     };
     let words: Vec<&str> = line.split_whitespace().collect();
     // A path may have spaces of its own.
-    let is_path = line.starts_with(['/', '$', '~'])
+    let is_path = (line.starts_with(['$', '~']) || Path::new(&line).has_root())
         && !words
             .first()
             .is_some_and(|first| Path::new(first).is_file());

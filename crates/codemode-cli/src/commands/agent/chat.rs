@@ -18,7 +18,7 @@ pub(super) async fn run(mut conversation: Conversation<'_>) -> Result<(), Exit> 
     loop {
         let line = tokio::select! {
             line = terminal::ask(terminal::plain("> ")) => line,
-            _ = conversation.interrupts.recv() => return Err(INTERRUPTED),
+            _ = conversation.interrupts.next() => return Err(INTERRUPTED),
         };
         let Some(line) = line else { return Ok(()) };
         match handle_line(&mut conversation, line.trim()).await {

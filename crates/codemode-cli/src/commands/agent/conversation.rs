@@ -5,15 +5,15 @@ use std::sync::Arc;
 use codemode::Cancellation;
 use codemode_harness::{Core, Session, Turn, TurnError, TurnResult};
 use serde_json::{Value, json};
-use tokio::signal::unix::Signal;
 
 use super::screen::Screen;
 use crate::arguments::AgentArguments;
 use crate::exit::Exit;
 use crate::host::Host;
+use crate::signals::{Listener, Signal};
 use crate::terminal;
 
-pub(super) const INTERRUPTED: Exit = Exit::Signal(2);
+pub(super) const INTERRUPTED: Exit = Exit::Signal(Signal::Interrupt);
 
 pub(super) fn new_session_key() -> String {
     uuid::Uuid::new_v4().simple().to_string()[..12].into()
@@ -24,7 +24,7 @@ pub(super) struct Conversation<'a> {
     pub core: Core,
     pub session: Session,
     pub arguments: AgentArguments,
-    pub interrupts: Signal,
+    pub interrupts: Listener,
 }
 
 impl Conversation<'_> {
@@ -51,7 +51,7 @@ impl Conversation<'_> {
             .cancel_on(cancellation.clone())
             .on_event(move |event| shown.show(event));
         let interrupted = async {
-            self.interrupts.recv().await;
+            self.interrupts.next().await;
             cancellation.cancel();
             std::future::pending().await
         };

@@ -8,11 +8,11 @@ use std::io::Read;
 
 use anyhow::{Context, anyhow};
 use conversation::{Conversation, INTERRUPTED, new_session_key};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::AgentArguments;
 use crate::exit::Exit;
 use crate::host::Host;
+use crate::signals::{Listener, Signal};
 use crate::terminal;
 
 const MAX_PROMPT_BYTES: u64 = 16 << 20;
@@ -49,10 +49,10 @@ pub(super) async fn run(
     prompt: Option<String>,
 ) -> Result<(), Exit> {
     let core = host.core()?;
-    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut interrupts = Listener::new(&[Signal::Interrupt])?;
     tokio::select! {
         () = host.wait_and_warn(arguments.agent.as_deref()) => {}
-        _ = interrupts.recv() => return Err(INTERRUPTED),
+        _ = interrupts.next() => return Err(INTERRUPTED),
     }
     let key = arguments.session.clone().unwrap_or_else(new_session_key);
     let session = core.store().open(&key)?;

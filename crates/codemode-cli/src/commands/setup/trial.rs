@@ -2,11 +2,11 @@
 
 use codemode::{Config, SourceState};
 use codemode_setup::{Client, Machine, Move};
-use tokio::signal::unix::SignalKind;
 
 use super::report::row;
 use crate::exit::Exit;
 use crate::host::Host;
+use crate::signals::Signal;
 use crate::surface::Surface;
 use crate::terminal::{BAD, DIM, GOOD, styled};
 
@@ -37,7 +37,7 @@ pub(super) async fn start(machine: &Machine, client: &Client, moves: &[&Move]) -
         let host = Host::for_trial(moved.trial_config(machine)?)?;
         let outcome = tokio::select! {
             () = host.wait_for_sources() => show(&host, moved),
-            _ = tokio::signal::ctrl_c() => Err(Exit::Signal(SignalKind::interrupt().as_raw_value() as u8)),
+            _ = tokio::signal::ctrl_c() => Err(Exit::Signal(Signal::Interrupt)),
         };
         host.servers.stop().await;
         outcome?;

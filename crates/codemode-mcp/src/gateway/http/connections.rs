@@ -13,7 +13,6 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_io_timeout::TimeoutWriter;
@@ -28,7 +27,10 @@ const MAX_BUFFER_BYTES: usize = 64 << 10;
 
 /// The other half of the descriptors is for cells and servers.
 pub(super) fn limit() -> usize {
-    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let descriptors = cfg_select! {
+        unix => rlimit::Resource::NOFILE.get_soft().unwrap_or(u64::MAX),
+        _ => u64::MAX,
+    };
     (descriptors / 2).min(MAX_CONNECTIONS) as usize
 }
 
