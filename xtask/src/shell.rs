@@ -61,3 +61,10 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     );
     Ok(stdout)
 }
+
+/// Runs a long command that must succeed, and lets it show its progress.
+pub(crate) fn run(command: &mut Command) -> Result<()> {
+    let status = (command.status()).with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed ({status})");
+    Ok(())
+}

@@ -188,5 +188,8 @@ pub(crate) fn lint() -> Result<()> {
         "{}",
         output(Command::new(ruff).args(["check", "--no-cache", "xtask"]))?
     );
+    output(&mut Command::new(
+        conda(&["actionlint=1.7.12"])?.join("actionlint"),
+    ))?;
     Ok(())
 }
