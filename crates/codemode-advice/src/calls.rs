@@ -65,3 +65,6 @@ pub fn failed_silently(tool: &str) -> String {
 pub fn extension_failed(fault: &str) -> String {
     format!("The extension {fault}.")
 }
+
+pub const FUNCTION_GAVE_NO_ANSWER: &str =
+    "The program that has this function gave no answer. The call may have had its effect.";

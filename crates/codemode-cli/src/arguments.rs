@@ -68,6 +68,9 @@ pub(crate) enum Command {
         /// Serve Streamable HTTP here, in place of the standard streams
         #[arg(long, value_name = "ADDRESS")]
         http: Option<String>,
+        /// Serve the Python or TypeScript library that has started this process
+        #[arg(long, hide = true, conflicts_with = "http")]
+        library: bool,
     },
     /// Have a model answer a prompt with the tools, or chat with it
     #[command(

@@ -22,6 +22,9 @@ const QUIET_WAIT: Duration = Duration::from_millis(500);
 /// How much longer a command waits for them after that.
 const SOURCE_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A library gives a config that is in no file in this variable, which other users cannot read.
+const LIBRARY_CONFIG: &str = "CODEMODE_LIBRARY_CONFIG";
+
 pub(crate) struct Host {
     pub codemode: CodeMode,
     pub servers: Servers,
@@ -30,11 +33,13 @@ pub(crate) struct Host {
 }
 
 /// Whom a command works for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Front {
     Terminal,
     StdioClient,
     HttpClients,
+    /// The Python or TypeScript library.
+    Library,
 }
 
 impl Front {
@@ -42,7 +47,7 @@ impl Front {
         match self {
             Self::StdioClient => Audience::stdio_client(),
             Self::HttpClients => Audience::http_clients(),
-            Self::Terminal => {
+            Self::Terminal | Self::Library => {
                 let mut audience = Audience::default();
                 if let Some(folder) = workspace {
                     audience = audience.with_root(folder);
@@ -62,20 +67,24 @@ pub(crate) fn config(common: &Common) -> Result<Config, Exit> {
         (Some(path), None) => Config::load(path)?,
         (None, _) => Config::default(),
     };
-    let config = config.with_code_mode_by_default();
-    terminal::SECRETS.get_or_init(|| config.secrets().clone());
-    Ok(config)
+    Ok(in_use(config))
 }
 
-/// The command line's folder, or else the config's. With no config, it is the current one.
-fn workspace_folder(common: &Common, config: &Config) -> Option<PathBuf> {
+fn in_use(config: Config) -> Config {
+    terminal::SECRETS.get_or_init(|| config.secrets().clone());
+    config.with_code_mode_by_default()
+}
+
+/// The command line's folder, or else the config's. At a terminal with no config, it is the current
+/// one.
+fn workspace_folder(common: &Common, config: &Config, front: Front) -> Option<PathBuf> {
     if let Some(folder) = &common.workspace {
         return Some(folder.clone());
     }
     if let Some(folder) = config.workspace() {
         return Some(folder.into());
     }
-    common.config.is_none().then(|| ".".into())
+    (common.config.is_none() && front == Front::Terminal).then(|| ".".into())
 }
 
 fn builder(config: &Config) -> Result<Builder, Exit> {
@@ -101,13 +110,16 @@ impl Host {
     }
 
     pub(crate) fn start(common: &Common, front: Front) -> Result<Self, Exit> {
-        let config = config(common)?;
+        let config = match std::env::var(LIBRARY_CONFIG) {
+            Ok(text) if front == Front::Library => in_use(text.parse()?),
+            _ => config(common)?,
+        };
         let mut builder = builder(&config)?;
         let durable_scope = match front {
             Front::HttpClients => String::new(),
-            Front::Terminal | Front::StdioClient => store::scope_of_state_folder(&config)?,
+            _ => store::scope_of_state_folder(&config)?,
         };
-        let workspace = workspace_folder(common, &config);
+        let workspace = workspace_folder(common, &config, front);
         if let Some(folder) = &workspace {
             let opened = Workspace::open(folder)
                 .with_context(|| format!("cannot open the workspace {}", folder.display()))?;

@@ -36,7 +36,14 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
             })
             .await
         }
-        Command::Serve { http } => serve_until_signalled(&common, &signals, http).await,
+        Command::Serve { http, library } => {
+            let front = match http {
+                Some(_) => Front::HttpClients,
+                None if library => Front::Library,
+                None => Front::StdioClient,
+            };
+            serve_until_signalled(&common, &signals, front, http).await
+        }
         Command::Agent(arguments) => {
             let prompt = agent::prompt(&arguments)?;
             // Ctrl-C is the turn's to handle.
@@ -74,20 +81,16 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
 async fn serve_until_signalled(
     common: &Common,
     signals: &[Signal],
+    front: Front,
     http: Option<String>,
 ) -> Result<(), Exit> {
-    if common.config.is_none() && common.workspace.is_none() {
+    if common.config.is_none() && common.workspace.is_none() && front != Front::Library {
         let message = "there is nothing to serve; give --config FILE or --workspace DIR";
         return Err(anyhow::anyhow!(message).into());
     }
     terminal::stderr::detach().map_err(crate::runtime::no_threads)?;
-    let front = if http.is_some() {
-        Front::HttpClients
-    } else {
-        Front::StdioClient
-    };
     let outcome = host::with(common, front, signals, async |host| {
-        serve::serve(host, http).await
+        serve::serve(host, front, http).await
     })
     .await;
     match outcome {

@@ -1,13 +1,14 @@
 //! `codemode serve`.
 
 use anyhow::Context;
+use codemode::Cancellation;
 use codemode_mcp::Gateway;
 
 use crate::exit::Exit;
-use crate::host::Host;
+use crate::host::{Front, Host};
 use crate::terminal;
 
-pub(super) async fn serve(host: &Host, http: Option<String>) -> Result<(), Exit> {
+pub(super) async fn serve(host: &Host, front: Front, http: Option<String>) -> Result<(), Exit> {
     // Each cell takes two descriptors and each connection one, and the usual soft limit is only
     // 1024, or 256 on macOS.
     let _ = rlimit::increase_nofile_limit(1 << 16);
@@ -15,9 +16,15 @@ pub(super) async fn serve(host: &Host, http: Option<String>) -> Result<(), Exit>
     let gateway = Gateway::new(host.codemode.clone())
         .waiting_for(&host.servers)
         .run_options(move || options.clone());
+    let greeted = Cancellation::default();
     let serving = async {
         match http {
             Some(address) => serve_http(gateway, address).await,
+            None if front == Front::Library => {
+                let greeted = greeted.clone();
+                gateway.serve_library(move || greeted.cancel()).await;
+                Ok(())
+            }
             None => {
                 gateway.serve_stdio().await;
                 Ok(())
@@ -25,6 +32,10 @@ pub(super) async fn serve(host: &Host, http: Option<String>) -> Result<(), Exit>
         }
     };
     let warn = async {
+        // The policy may name a library's functions.
+        if front == Front::Library {
+            greeted.cancelled().await;
+        }
         host.wait_and_warn(None).await;
         std::future::pending().await
     };

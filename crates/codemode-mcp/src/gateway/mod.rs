@@ -10,6 +10,7 @@ mod error;
 mod exchange;
 mod handler;
 mod http;
+mod library;
 mod lists;
 mod messages;
 mod news;
@@ -20,10 +21,13 @@ mod tools;
 use std::sync::Arc;
 use std::time::Duration;
 
+use account::Account;
 use backend::Backend;
 use codemode::{CodeMode, RunOptions};
 pub use error::ServeError;
 use futures_util::FutureExt;
+use handler::Handler;
+use library::Library;
 use tokio::net::TcpListener;
 
 use crate::relay::{Audience, Relay};
@@ -89,7 +93,16 @@ impl Gateway {
     /// Serves one client on the standard streams, until its input ends. Dropping the future ends
     /// its cells.
     pub async fn serve_stdio(self) {
-        stdio::serve(self.backend).await;
+        if let Some(account) = Account::several(&self.backend, &[], None).pop() {
+            stdio::serve(Handler::factory(account)()).await;
+        }
+    }
+
+    /// Serves the Python or TypeScript library on the standard streams. `on_greeting` is called
+    /// once its functions are among the tools. This is no part of the API.
+    #[doc(hidden)]
+    pub async fn serve_library(self, on_greeting: impl Fn() + Send + Sync + 'static) {
+        stdio::serve(Library::new(self.backend, on_greeting)).await;
     }
 
     /// Serves Streamable HTTP at `/mcp`, and `/healthz`. Dropping the future ends all sessions.

@@ -5,17 +5,15 @@ use std::io;
 use std::time::Duration;
 
 use codemode_vm::{MAX_ITEMS, json_items};
-use rmcp::RoleServer;
 use rmcp::model::{
     ClientJsonRpcMessage, ErrorData, GetExtensions, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
+use rmcp::{RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::account::{Account, Delivery, MAX_REQUEST_BYTES};
-use super::backend::Backend;
-use super::handler::Handler;
+use super::account::{Delivery, MAX_REQUEST_BYTES};
 use super::messages::{TOO_MANY_ITEMS, answered_id, cancelled_id, repeated_id};
 use crate::lines::{Line, LineReader, LineWriter, mend_surrogates};
 
@@ -26,7 +24,7 @@ const LAST_ANSWERS: Duration = Duration::from_secs(1);
 const MAX_BACKLOG_BYTES: usize = 256 << 20;
 const MAX_NOTIFIED_BACKLOG_BYTES: usize = 64 << 20;
 
-pub(super) async fn serve(backend: Backend) {
+pub(super) async fn serve(handler: impl ServerHandler) {
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let input_ended = CancellationToken::new();
     let stop = CancellationToken::new();
@@ -36,13 +34,9 @@ pub(super) async fn serve(backend: Backend) {
         open: HashMap::new(),
         input_ended: input_ended.clone(),
     };
-    let Some(account) = Account::several(&backend, &[], None).pop() else {
-        return;
-    };
     let _stop_on_drop = stop.clone().drop_guard();
     let serving = async {
-        let new_handler = Handler::factory(account);
-        match rmcp::service::serve_server_with_ct(new_handler(), streams, stop).await {
+        match rmcp::service::serve_server_with_ct(handler, streams, stop).await {
             Ok(service) => drop(service.waiting().await),
             Err(error) if !input_ended.is_cancelled() => {
                 tracing::error!("the client's handshake failed: {error}")
