@@ -19,6 +19,7 @@ mod list;
 mod machine;
 mod moves;
 mod plan;
+mod program;
 mod record;
 mod rules;
 mod stay;

@@ -13,14 +13,14 @@ use serde_json::Value;
 use crate::disk::{self, Staged};
 use crate::error::SetupError;
 use crate::list::{List, Scope};
+use crate::program::Program;
 
 /// Where setup runs.
 pub struct Machine {
     pub(crate) home: PathBuf,
     /// The current folder.
     pub(crate) folder: PathBuf,
-    /// The full path of this program.
-    pub(crate) program: PathBuf,
+    pub(crate) program: Program,
     /// Where the undo records are.
     pub(crate) records: PathBuf,
     snapshots: RefCell<HashMap<PathBuf, Snapshot>>,
@@ -42,13 +42,27 @@ impl Machine {
         let missing = |what| move |cause| SetupError::NoPlace { what, cause };
         let home = env::home_dir().ok_or_else(|| io::Error::other("HOME is not set"));
         let state = codemode_system::state_dir().and_then(std::path::absolute);
+        let state = state.map_err(missing("the state folder"))?;
         Ok(Self {
             home: home.map_err(missing("the home folder"))?,
             folder: env::current_dir().map_err(missing("the current folder"))?,
-            program: own_path().map_err(missing("this program"))?,
-            records: state.map_err(missing("the state folder"))?.join("setup"),
+            program: Program::find(&state).map_err(missing("this program"))?,
+            records: state.join("setup"),
             snapshots: RefCell::default(),
         })
+    }
+
+    /// The copy of another version that an earlier setup from `npx` or `uvx` has left for clients.
+    pub fn outdated_program(&self) -> Option<&Path> {
+        (self.program.has_other_copy()).then_some(&self.program.path)
+    }
+
+    /// Replaces that copy with this program.
+    ///
+    /// # Errors
+    /// It cannot be written.
+    pub fn update_program(&self) -> Result<(), SetupError> {
+        self.program.keep()
     }
 
     /// The folder that a variable names, or else one in the home folder.
@@ -198,14 +212,4 @@ pub(crate) fn key_of_folder(projects: &Value, folder: &Path) -> String {
 pub(crate) fn path_in(variable: &str) -> Option<PathBuf> {
     let path = PathBuf::from(env::var_os(variable)?);
     path.is_absolute().then_some(path)
-}
-
-/// A package manager's link outlives the version that it points to, so the one on `PATH` is
-/// preferred.
-fn own_path() -> io::Result<PathBuf> {
-    let running = env::current_exe()?;
-    let is_same =
-        |link: &PathBuf| link.is_absolute() && disk::real_path(link) == disk::real_path(&running);
-    let on_path = which::which("codemode").ok().filter(is_same);
-    Ok(on_path.unwrap_or(running))
 }

@@ -136,6 +136,7 @@ impl Move {
     /// file is then as it was.
     pub fn apply(&self, machine: &Machine) -> Result<Option<PathBuf>, SetupError> {
         machine.check_own_folders()?;
+        machine.program.keep()?;
         let List { file, at, .. } = &self.list;
         let current = machine.snapshot(file)?;
         let mut record = Record::of(machine, self.client.name, file)?;
@@ -195,7 +196,7 @@ impl Move {
         let mut entry = present.clone();
         if !entry.is_object() {
             let arguments = ["serve", "--config", &self.config.to_string_lossy()];
-            entry = (self.client.entry_for)(&machine.program.to_string_lossy(), &arguments);
+            entry = (self.client.entry_for)(&machine.program.path.to_string_lossy(), &arguments);
         }
         for name in self.movers.iter().flat_map(|mover| &mover.entry.variables) {
             (self.client.pass_variable)(&mut entry, name);

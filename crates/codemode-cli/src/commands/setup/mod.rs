@@ -33,6 +33,16 @@ async fn set_up(
     arguments: &SetupArguments,
     problems: &mut Problems,
 ) -> Result<(), Exit> {
+    if let Some(copy) = machine.outdated_program() {
+        let news = format!(
+            "Your clients start another version, which is kept at {}.",
+            copy.display()
+        );
+        terminal::line(plain(news))?;
+        if is_agreed(arguments, "Replace it with this one?").await? {
+            machine.update_program()?;
+        }
+    }
     let options = Options {
         changes_tracked_files: arguments.project,
     };

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 
 use codemode_fixtures::terminal::Terminal;
 use codemode_fixtures::{has, lacks, mock_server};
@@ -11,6 +12,7 @@ use super::{
     CLAUDE, CODEX, CURSOR, GEMINI, Home, OPENCLAW, OPENCODE, VS_CODE, ZED, codex_server, listing,
     server,
 };
+use crate::site::codemode;
 
 const COMMON: &str = "// Mine.\n{\n\t\"mcpServers\": {\n\t\t\"db\": { \"command\": MOCK },\n\t},\n\t\"theme\": 1, // Dark.\n}\n";
 
@@ -458,4 +460,46 @@ fn a_file_that_two_clients_share_is_left_alone() {
     )
     .unwrap();
     home.stays(CURSOR, "Windsurf reads this very file");
+}
+
+#[test]
+fn an_entry_that_is_written_from_a_passing_folder_outlives_it() {
+    let home = Home::with(&[(CURSOR, listing(&["a"]))]);
+    let passing = home.0.path(".npm/_npx/1f/codemode");
+    std::fs::create_dir_all(passing.parent().unwrap()).unwrap();
+    // By another process, since a file that any of ours has open for writing cannot be run.
+    assert!(
+        Command::new("cp")
+            .arg(codemode())
+            .arg(&passing)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let setup = |flag: &str| {
+        let mut command = Command::new(&passing);
+        command
+            .args(["setup", flag])
+            .env_clear()
+            .env("HOME", home.0.0.path());
+        let ran = command.current_dir(home.project()).output().unwrap();
+        assert!(ran.status.success());
+    };
+    let kept = home.0.path(".local/state/codemode/bin/codemode");
+    setup("--dry-run");
+    assert!(!kept.exists());
+    setup("--yes");
+    assert_eq!(
+        home.tree(CURSOR)["mcpServers"]["codemode"]["command"],
+        json!(kept)
+    );
+
+    std::fs::write(&kept, "an older version").unwrap();
+    setup("--yes");
+    std::fs::remove_dir_all(home.0.path(".npm")).unwrap();
+    let ran = Command::new(&kept)
+        .args(["run", "-e", "return 7"])
+        .output()
+        .unwrap();
+    assert_eq!(ran.stdout, b"7\n");
 }
