@@ -1,0 +1,111 @@
+"""Ordinary functions as tools."""
+
+import functools
+import inspect
+import logging
+import threading
+import typing
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import anyio.to_thread
+from pydantic import PydanticUserError, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+MAX_RESULT_BYTES = 8 << 20
+
+logger = logging.getLogger("codemode")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function, with what its signature cannot say."""
+
+    function: Callable[..., Any]
+    _: KW_ONLY
+    name: str | None = None
+    description: str | None = None
+    read_only: bool = False
+    """It changes nothing, so it is safe to call again."""
+    needs_approval: bool = False
+    """Each call is first put to the `approve` callback."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call to a function that is under way."""
+
+    conversation: str
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    """Set when nobody waits for the result any more. An async function is cancelled as well."""
+
+
+_current_call: ContextVar[Call] = ContextVar("current_call")
+
+
+def current_call() -> Call:
+    """The call that this function is serving. Anywhere else it raises `LookupError`."""
+    return _current_call.get()
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """A title that repeats a parameter's name would only cost the model tokens."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+class Function:
+    """A tool's schemas, and the way to call it with JSON."""
+
+    def __init__(self, given: Tool | Callable[..., Any]) -> None:
+        tool = given if isinstance(given, Tool) else Tool(given)
+        inner = tool.function
+        while isinstance(inner, functools.partial):
+            inner = inner.func
+        self.name = tool.name or getattr(inner, "__name__", repr(inner))
+        self._is_async = inspect.iscoroutinefunction(inner)
+        self.declaration: dict[str, Any] = {
+            "name": self.name,
+            "description": tool.description or inspect.getdoc(inner) or "",
+            "readOnly": tool.read_only,
+            "needsApproval": tool.needs_approval,
+        }
+        try:
+            returned = typing.get_type_hints(inner, include_extras=True).get("return", Any)
+            # Validating against a function calls it.
+            self._caller: TypeAdapter[Any] = TypeAdapter(typing.cast(Any, tool.function))
+            self._result: TypeAdapter[Any] = TypeAdapter(returned)
+            inputs = self._caller.json_schema(schema_generator=_WithoutTitles)
+            output = self._result.json_schema(mode="serialization", schema_generator=_WithoutTitles)
+        except (PydanticUserError, NameError, TypeError) as error:
+            raise TypeError(f"`{self.name}` cannot be a tool: {error}") from error
+        if inputs.get("type") != "object":
+            raise TypeError(f"`{self.name}` cannot be a tool: each parameter must take a name")
+        self.declaration |= {"inputSchema": inputs, "outputSchema": output or None}
+
+    async def call(self, arguments: str, conversation: str) -> dict[str, Any]:
+        """Gives its result as JSON text, or else the error for the cell to catch."""
+        try:
+            value = await self._run(arguments, Call(conversation))
+            text = self._result.dump_json(value, by_alias=True, warnings=False)
+        except Exception as error:
+            logger.debug("`%s` raised an error", self.name, exc_info=True)
+            return {"error": f"{type(error).__name__}: {error}"[:4096]}
+        if len(text) > MAX_RESULT_BYTES:
+            return {"error": "It ran, but its result is over 8 MiB. Ask it for less."}
+        return {"json": text.decode()}
+
+    async def _run(self, arguments: str, call: Call) -> Any:
+        _current_call.set(call)
+        run = functools.partial(self._caller.validate_json, arguments)
+        try:
+            if self._is_async:
+                return await run()
+            value = await anyio.to_thread.run_sync(run, abandon_on_cancel=True)
+            return await value if inspect.isawaitable(value) else value
+        except anyio.get_cancelled_exc_class():
+            call.cancelled.set()
+            raise
