@@ -8,6 +8,7 @@
 #[cfg(target_os = "linux")]
 mod bench;
 mod cross;
+mod dist;
 mod docs;
 mod fuzz;
 mod guest;
@@ -15,8 +16,10 @@ mod guest;
 mod hot_functions;
 #[cfg(target_os = "linux")]
 mod interop;
+mod lint;
 #[cfg(target_os = "linux")]
 mod platforms;
+mod sdk;
 mod semver;
 mod shell;
 #[cfg(target_os = "linux")]
@@ -29,7 +32,8 @@ use anyhow::{Context, Result, bail};
 use shell::{Profile, program, root};
 
 const USAGE: &str = "\
-cargo xtask lint                  oxlint, ruff and actionlint, and tsc on what is shipped
+cargo xtask lint                  oxlint, ruff and actionlint, and tsc and mypy on what is shipped
+cargo xtask dist                  this machine's archive, wheel and npm packages, in target/dist
 cargo xtask check-docs            links, rustdoc, snippets, and the reference pages
 cargo xtask check-api             the public API against each release
 cargo xtask check-variants        the libraries with no default features, and the tests with `wasm`
@@ -55,7 +59,8 @@ fn main() -> Result<()> {
     };
     std::env::set_current_dir(root())?;
     match arguments.first().map(String::as_str) {
-        Some("lint") => tools::lint(),
+        Some("lint") => lint::check(),
+        Some("dist") => dist::build(),
         Some("check-docs") => docs::check(),
         Some("check-api") => semver::check(),
         Some("check-variants") => variants::check(),

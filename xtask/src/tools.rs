@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 
 use crate::shell::{cargo, output, root};
 
+pub(crate) const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
+
 pub(crate) fn folder() -> PathBuf {
     root().join("target/interop")
 }
@@ -33,13 +35,22 @@ pub(crate) fn npm(program: &str) -> Result<PathBuf> {
     let manifest = include_str!("../interop/package.json");
     once("npm packages", manifest, || {
         fs::write(folder().join("package.json"), manifest)?;
-        output(
-            Command::new("npm")
-                .args(["install", "--ignore-scripts", "--no-audit", "--no-fund"])
-                .current_dir(folder()),
-        )
+        output(&mut npm_install(&folder()))
     })?;
     Ok(folder().join("node_modules/.bin").join(program))
+}
+
+pub(crate) fn npm_install(project: &Path) -> Command {
+    let mut install = Command::new(NPM);
+    install
+        .args(["install", "--ignore-scripts", "--no-audit", "--no-fund"])
+        .current_dir(project);
+    install
+}
+
+/// The `bin` folder of a Node.js whose `Intl` is known, and which runs TypeScript.
+pub(crate) fn node() -> Result<PathBuf> {
+    conda(&["nodejs=24.16.0", "icu=78.3"])
 }
 
 pub(crate) fn codex() -> Result<PathBuf> {
@@ -57,22 +68,22 @@ pub(crate) fn claude_code() -> Result<PathBuf> {
 fn large_npm_package(name: &str, package: &str) -> Result<PathBuf> {
     let prefix = folder().join(name);
     once(name, package, || {
-        output(
-            Command::new("npm")
-                .args(["install", "--ignore-scripts", "--no-audit", "--no-fund"])
-                .args([package, "--prefix"])
-                .arg(&prefix),
-        )
+        output(npm_install(root()).args([package, "--prefix"]).arg(&prefix))
     })?;
     Ok(prefix.join("node_modules"))
 }
 
 /// The `bin` folder of a Python environment with these packages.
 pub(crate) fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let bin = folder().join(name).join("bin");
+    let (python, bin) = if cfg!(windows) {
+        ("python", "Scripts")
+    } else {
+        ("python3", "bin")
+    };
+    let bin = folder().join(name).join(bin);
     once(name, &packages.join(" "), || {
         output(
-            Command::new("python3")
+            Command::new(python)
                 .args(["-m", "venv", name])
                 .current_dir(folder()),
         )?;
@@ -167,29 +178,4 @@ pub(crate) fn tsc(files: &[impl AsRef<Path>]) -> Result<String> {
             .args(flags)
             .args(files.iter().map(AsRef::as_ref)),
     )
-}
-
-pub(crate) fn lint() -> Result<()> {
-    print!(
-        "{}",
-        output(Command::new(npm("oxlint")?).args([
-            "--deny-warnings",
-            "crates",
-            "examples",
-            "xtask"
-        ]))?
-    );
-    print!(
-        "{}",
-        output(Command::new(npm("tsc")?).args(["--project", "jsconfig.json"]))?
-    );
-    let ruff = python("ruff", &["ruff==0.17.8"])?.join("ruff");
-    print!(
-        "{}",
-        output(Command::new(ruff).args(["check", "--no-cache", "xtask"]))?
-    );
-    output(&mut Command::new(
-        conda(&["actionlint=1.7.12"])?.join("actionlint"),
-    ))?;
-    Ok(())
 }

@@ -7,7 +7,7 @@ mod snippets;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-pub(crate) use page::Page;
+pub(crate) use page::{Block, Page};
 use reference::Facts;
 
 use crate::shell::{Profile, cargo, output, program};

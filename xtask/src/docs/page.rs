@@ -67,15 +67,6 @@ impl Page {
         page
     }
 
-    /// The text of the first block in this language.
-    pub(crate) fn block(&self, language: &str) -> Option<&str> {
-        let block = self
-            .blocks
-            .iter()
-            .find(|block| block.language == language)?;
-        Some(&block.text)
-    }
-
     pub(super) fn broken_links(&self) -> Vec<String> {
         self.links
             .iter()

@@ -38,8 +38,8 @@ pub(super) fn check(program: &Path) -> Result<()> {
     let address = |url: &str| url.replace("http://", "").replace("/mcp", "");
     let nginx = Nginx::start(|upstream| {
         upstream
-            .replace("127.0.0.1:8081", &address(&first))
-            .replace("127.0.0.1:8082", &address(&second))
+            .replace("gateway1:8080", &address(&first))
+            .replace("gateway2:8080", &address(&second))
     })?;
 
     let url = nginx.url.clone();

@@ -10,7 +10,7 @@ use crate::tools;
 
 pub(super) fn check(program: &Path) -> Result<()> {
     // The texts come from ICU's data, so its version matters as much as Node's.
-    let node = tools::conda(&["nodejs=24.16.0", "icu=78.3"])?.join("node");
+    let node = tools::node()?.join("node");
     tools::script("intl-cases.mjs")?;
     tools::script("intl-known.mjs")?;
     let mut command = Command::new(node);

@@ -4,11 +4,14 @@ mod balancer;
 mod claude;
 mod clients;
 mod codex;
+mod compose;
 mod conformance;
 mod intl;
 mod isolation;
+mod libraries;
 mod model;
 mod nginx;
+mod packages;
 mod postgres;
 mod replicas;
 mod servers;
@@ -24,11 +27,14 @@ use crate::shell::{Profile, program};
 
 type Part = fn(&Path) -> Result<()>;
 
-/// The first three are the quick ones.
-const PARTS: [(&str, Part); 9] = [
+/// The first four are the quick ones.
+const PARTS: [(&str, Part); 12] = [
     ("servers", servers::check),
     ("clients", clients::check),
     ("intl", intl::check),
+    ("libraries", libraries::check),
+    ("packages", |_| packages::check()),
+    ("compose", compose::check),
     ("conformance", conformance::check),
     ("balancer", balancer::check),
     ("replicas", replicas::check),
@@ -39,7 +45,7 @@ const PARTS: [(&str, Part); 9] = [
 
 pub(crate) fn run(wanted: Option<&str>) -> Result<()> {
     let parts = match wanted {
-        Some("quick") => PARTS[..3].to_vec(),
+        Some("quick") => PARTS[..4].to_vec(),
         _ => PARTS
             .into_iter()
             .filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name))

@@ -1,13 +1,11 @@
-//! nginx in front of gateways, with the config that the docs give.
+//! nginx in front of gateways, with the config in `deploy`.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::{Listening, free_port};
-use crate::docs::Page;
 use crate::tools;
 
 pub(super) struct Nginx {
@@ -17,15 +15,12 @@ pub(super) struct Nginx {
 }
 
 impl Nginx {
-    /// `upstream` turns the documented block of that name into the one to use.
+    /// `upstream` turns the block of that name into the one to use.
     pub(super) fn start(upstream: impl FnOnce(&str) -> String) -> Result<Self> {
-        let page = Page::read(Path::new("docs/deploying.md"))?;
-        let documented = page
-            .block("nginx")
-            .and_then(|block| block.split_once("\n\n"));
-        let (gateways, server) = documented.context("the docs have no nginx block")?;
+        let shipped = std::fs::read_to_string("deploy/nginx.conf")?;
+        let (gateways, server) = shipped.split_once("\n\n").context("no upstream block")?;
         let port = free_port()?;
-        let site = upstream(gateways) + &server.replace(":8080;", &format!(":{port};"));
+        let site = upstream(gateways) + &server.replace(" 8080;", &format!(" 127.0.0.1:{port};"));
         let scratch: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path .;"))
             .concat();
