@@ -8,8 +8,11 @@ a sample of it.
 `await MCP.$search(query)` gives [{ path, description, signature }], with the result's type if \
 that is known. `(await MCP.<server>.$api(tool?)).header` and API.read(\"mcp/<server>.d.ts\") give \
 full types. Also: MCP.<server>.resources.list(), .resources.templates(), .resources.read({ uri }), \
-.prompts.list(), .prompts.get({ name, arguments }).
-MCP servers, with tool{input keys} where there is room:";
+.prompts.list(), .prompts.get({ name, arguments }).";
+
+const REST_APIS: &str = "
+Some servers are REST APIs: the input has the parameters by name and `body`, and the result \
+also has `.http`, { status, headers }, for paging by headers.link. Integers past 2^53 are BigInts.";
 
 pub const TOOLS: &str = "\
 Tools: `await tools.search(query)` gives [{ id, name, description, input, output }], as ALL_TOOLS \
@@ -41,8 +44,11 @@ If the status is \"waiting\", call wait with the runId; do not run the code agai
     )
 }
 
-pub fn sources(lines: &str) -> String {
-    format!("{SOURCES}\n{lines}")
+pub fn sources(lines: &str, has_rest_apis: bool) -> String {
+    let rest_apis = if has_rest_apis { REST_APIS } else { "" };
+    format!(
+        "{SOURCES}{rest_apis}\nMCP servers, with tool{{input keys}} where there is room:\n{lines}"
+    )
 }
 
 /// In place of the tools of a source, or of the last of them.
@@ -114,6 +120,16 @@ pub fn direct_instructions(sources: &str) -> String {
 
 pub fn instructions_of(source: &str, text: &str) -> String {
     format!("The server {source} says: {text}")
+}
+
+pub fn types_left_out(source: &str) -> String {
+    format!("// These are left out. MCP.{source}.$api(\"<name of the type>\") gives each.\n")
+}
+
+pub fn input_left_out(source: &str, tool: &str) -> String {
+    format!(
+        "// The input is cut. MCP.{source}.$api(\"{tool}\", {{ schema: true }}) gives all of it.\n"
+    )
 }
 
 pub fn resource_template(uri: &str, about: &str) -> String {

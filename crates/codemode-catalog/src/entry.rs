@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 
 use crate::inputs::Inputs;
-use crate::types::hint;
+use crate::types::{Shared, bundled, hint};
 use crate::{ToolDefinition, names};
 use codemode_namespaces::Json;
 
@@ -146,6 +146,17 @@ impl Entry {
         &self.definition
     }
 
+    /// The definition for whoever cannot look up [shared schemas](ToolDefinition::shared_schemas).
+    /// Each schema holds the nearest 16 KiB of those, and any further one allows anything.
+    pub fn standalone(&self) -> ToolDefinition {
+        let bundle = |schema| bundled(schema, &self.definition);
+        let mut definition = self.definition.clone();
+        definition.input_schema = bundle(&self.definition.input_schema);
+        definition.output_schema = self.definition.output_schema.as_ref().map(bundle);
+        definition.shared_schemas = None;
+        definition
+    }
+
     /// The input as a TypeScript-style type of at most 300 characters; `unknown` unless the origin
     /// is trusted.
     pub fn input_hint(&self) -> &str {
@@ -154,7 +165,7 @@ impl Entry {
 
     /// The same hint for any origin, for when a model has asked about this very tool.
     pub fn input_sketch(&self) -> String {
-        hint::input(&self.definition.input_schema)
+        hint::input(&self.definition.input_schema, &Shared::of(&self.definition))
     }
 
     /// The output as such a type, if the origin is trusted and the type is complete within 800
@@ -225,9 +236,10 @@ impl Entry {
 
     /// The summary, with `parameters` and `outputSchema`.
     pub fn description(&self) -> impl Serialize {
+        let definition = self.standalone();
         View {
-            parameters: Some(&self.definition.input_schema),
-            output_schema: self.definition.output_schema.as_ref(),
+            parameters: Some(definition.input_schema),
+            output_schema: definition.output_schema,
             ..self.view()
         }
     }
@@ -262,7 +274,7 @@ struct View<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     output: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    parameters: Option<&'a Json>,
+    parameters: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    output_schema: Option<&'a Json>,
+    output_schema: Option<Json>,
 }

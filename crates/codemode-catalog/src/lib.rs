@@ -32,6 +32,7 @@
 mod catalog;
 mod declarations;
 mod entry;
+mod filter;
 mod inputs;
 mod names;
 mod policy;
@@ -44,6 +45,7 @@ mod types;
 pub use catalog::{Among, Catalog, LookupError};
 pub use codemode_namespaces::ToolDefinition;
 pub use entry::{Entry, Origin, Origin as Owner};
+pub use filter::SourceFilter;
 pub use names::nearest;
 pub use policy::{BadGlob, Policy};
 pub use section::Section;

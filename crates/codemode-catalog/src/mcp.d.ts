@@ -9,7 +9,7 @@ interface McpServers {
 
 /** What every server has beside its tools. */
 interface McpServer {
-  /** The declarations of one tool or of all, and on request their JSON Schemas. */
+  /** The declarations of one tool, of a type that those leave out, or of all; and on request their JSON Schemas. */
   $api(tool?: string, options?: { schema?: boolean }): Promise<{ header: string; schemas?: Record<string, unknown> }>;
   resources: {
     list(input?: { cursor?: string }): Promise<{ resources: { uri: string; name: string; description?: string; mimeType?: string }[]; nextCursor?: string }>;
@@ -29,6 +29,11 @@ interface McpResult<Data = any> {
   _meta?: Record<string, any>;
   /** The structured content, else the text parsed as JSON, else the text. Reading it throws if `isError`. */
   readonly value: Data;
+}
+
+/** What a REST API gives. `value` is the body, and the headers' names are in lower case. */
+interface HttpResult<Data = any> extends McpResult<Data> {
+  http: { status: number; headers: Record<string, string> };
 }
 
 interface McpContent {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::declarations::Observed;
+use crate::declarations::Names;
 use crate::section::Declarations;
 use crate::{Entry, Section, declarations};
 
@@ -81,7 +81,7 @@ impl Server {
     /// Like [`declarations`](Self::declarations). For a tool that declares no result, `observed`
     /// may give the type that its results have had. That must be valid TypeScript.
     pub fn declarations_with(&self, observed: impl Fn(&Entry) -> Option<String>) -> String {
-        self.declare(self.tools(), &observed)
+        declarations::source(self.names(), &Vec::from_iter(self.tools()), &observed)
     }
 
     /// The same for one tool alone.
@@ -90,21 +90,26 @@ impl Server {
         tool: &str,
         observed: impl Fn(&Entry) -> Option<String>,
     ) -> Option<String> {
-        Some(self.declare([self.tool(tool)?].into_iter(), &observed))
+        Some(declarations::tool(
+            self.names(),
+            self.tool(tool)?,
+            &observed,
+        ))
     }
 
-    fn declare<'a>(
-        &self,
-        tools: impl Iterator<Item = (&'a str, &'a Entry)>,
-        observed: Observed<'_>,
-    ) -> String {
-        declarations::source(
-            self.name(),
-            &self.guest_name,
-            &self.type_prefix,
-            tools,
-            observed,
-        )
+    /// The declaration of one of its tools'
+    /// [shared schemas](crate::ToolDefinition::shared_schemas).
+    pub fn type_declaration(&self, name: &str) -> Option<String> {
+        let (_, entry) = self.tools().next()?;
+        declarations::shared_type(self.names(), entry, name)
+    }
+
+    fn names(&self) -> Names<'_> {
+        Names {
+            exact: self.name(),
+            guest: &self.guest_name,
+            type_prefix: &self.type_prefix,
+        }
     }
 
     /// Its line in the index of the declaration files.

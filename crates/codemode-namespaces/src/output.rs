@@ -23,6 +23,9 @@ pub struct ToolOutput {
     pub is_error: bool,
     /// An object that says more about the result. A cell reads it as `_meta`.
     pub meta: Option<Json>,
+    /// The `status` and `headers` of the response that a source's result comes from. A cell reads
+    /// it as `http`.
+    pub http: Option<Json>,
 }
 
 impl ToolOutput {

@@ -162,6 +162,8 @@ pub struct SourceTools {
     pub methods: Vec<Arc<dyn Tool>>,
     /// A few words about it for people, such as what it speaks.
     pub summary: String,
+    /// What people should know, such as a tool that it had to leave out. Cells are not told these.
+    pub warnings: Vec<String>,
     /// How to use it, for a model. `MCP.<name>.$api()` shows this.
     pub instructions: String,
     /// Objects with a `uriTemplate`, and a `name` or `description`. `$api()` shows these too.

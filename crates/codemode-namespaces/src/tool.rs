@@ -1,6 +1,8 @@
 //! The one trait that a tool implements.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -55,6 +57,12 @@ pub struct ToolDefinition {
     /// A model wrote the input schema. It is then held to limits that keep checking an input
     /// against it cheap.
     pub schema_is_untrusted: bool,
+    /// Schemas that its own may refer to as `#/$defs/NAME`, and that all tools of its source have
+    /// in common. Its declaration is then cut to 16,000 characters, and `$api("NAME")` gives what
+    /// is left out. This is for an untrusted source, whose schemas are shown and not enforced.
+    pub shared_schemas: Option<Arc<BTreeMap<String, Json>>>,
+    /// Its results have [`http`](crate::ToolOutput::http), and its declaration says so.
+    pub gives_http: bool,
 }
 
 impl ToolDefinition {
@@ -73,6 +81,8 @@ impl ToolDefinition {
             timeout: None,
             annotations: None,
             schema_is_untrusted: false,
+            shared_schemas: None,
+            gives_http: false,
         }
     }
 

@@ -85,6 +85,7 @@ pub(super) fn of_tool(
     let source = source(toolset, name)?;
     let header = source
         .declaration_with(tool, |entry| shapes?.of(entry, files::MAX_SHAPE_BYTES))
+        .or_else(|| source.type_declaration(tool))
         .ok_or_else(|| names::missing_source_tool(toolset, name, tool))?;
     Ok(answer(&header, source.tool(tool).into_iter(), with_schemas))
 }
@@ -96,7 +97,7 @@ fn answer<'a>(
 ) -> Value {
     let mut answer = json!({ "header": header });
     if with_schemas {
-        let schema = |entry: &Entry| entry.definition().input_schema.parse().unwrap_or_default();
+        let schema = |entry: &Entry| entry.standalone().input_schema.parse().unwrap_or_default();
         let schemas: Map<_, _> = tools
             .map(|(name, entry)| (name.to_owned(), schema(entry)))
             .collect();

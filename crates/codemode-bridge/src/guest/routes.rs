@@ -154,8 +154,14 @@ impl Route {
                 reply::within_limits(reply::json(&envelope)?, 2)
             }
             Kind::SourceTool => {
+                // MCP repeats the data as text, which a body is too large for.
+                let content = match output.http {
+                    Some(_) => output.content.as_deref().unwrap_or_default().into(),
+                    None => output.blocks(),
+                };
                 let result = SourceResult {
-                    content: output.blocks(),
+                    content,
+                    http: output.http.as_ref(),
                     structured_content: output.details.as_ref(),
                     is_error: output.is_error,
                     meta: output.meta.as_ref(),
@@ -197,4 +203,6 @@ struct SourceResult<'a> {
     is_error: bool,
     #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
     meta: Option<&'a Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    http: Option<&'a Json>,
 }

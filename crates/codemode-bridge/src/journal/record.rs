@@ -94,6 +94,8 @@ struct StoredResult {
     content: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     meta: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    http: Option<Json>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_error: bool,
 }
@@ -105,6 +107,7 @@ fn write<S: Serializer>(result: &ToolResult, writer: S) -> Result<S::Ok, S::Erro
             details: output.details.clone(),
             content: output.content.as_ref().and_then(|it| Json::new(it).ok()),
             meta: output.meta.clone(),
+            http: output.http.clone(),
             is_error: output.is_error,
         },
         Err(error) => StoredResult {
@@ -125,6 +128,7 @@ fn read<'de, D: Deserializer<'de>>(reader: D) -> Result<Arc<ToolResult>, D::Erro
     output.details = stored.details;
     output.content = content.map_err(D::Error::custom)?;
     output.meta = stored.meta;
+    output.http = stored.http;
     output.is_error = stored.is_error;
     Ok(Arc::new(Ok(output)))
 }

@@ -98,9 +98,14 @@ fn description(languages: &[Language], view: &View, scripts: &[Script]) -> Strin
     }
     let sources = toolset.catalog.servers();
     if !sources.is_empty() {
-        parts.insert(1, advice::sources(""));
+        let has_http = sources.iter().any(|source| {
+            let first = source.tools().next();
+            first.is_some_and(|(_, entry)| entry.definition().gives_http)
+        });
+        parts.insert(1, advice::sources("", has_http));
         let room = MAX_DESCRIPTION_CHARS.saturating_sub(parts.join(SEPARATOR).chars().count());
-        parts[1] = advice::sources(&listing::sources(sources, room.max(MIN_SOURCES_CHARS)));
+        let lines = listing::sources(sources, room.max(MIN_SOURCES_CHARS));
+        parts[1] = advice::sources(&lines, has_http);
     }
     if toolset.counts.openclaw > 0 {
         parts.push(advice::trusted_tools(toolset.quick_index()));

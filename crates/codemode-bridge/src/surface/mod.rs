@@ -34,7 +34,9 @@ pub(crate) fn visible_tools(
         definition,
     });
     let shown = view.toolset.shown.iter().map(|shown| {
-        let mut definition = shown.callable.entry().definition().clone();
+        let mut definition = shown.callable.entry().standalone();
+        // A client would refuse each response that its sloppy document does not foresee.
+        definition.output_schema.take_if(|_| definition.gives_http);
         definition.name.clone_from(&shown.name);
         VisibleTool {
             definition,

@@ -115,11 +115,8 @@ pub(crate) fn size_of_output(output: &ToolOutput) -> usize {
         }
     }
     let content: usize = output.content.iter().flatten().map(size).sum();
-    content
-        + output
-            .details
-            .as_ref()
-            .map_or(0, |details| details.as_str().len())
+    let json = output.details.iter().chain(&output.http);
+    content + json.map(|json| json.as_str().len()).sum::<usize>()
 }
 
 /// A source checks its own input. This catches the usual slips without trusting its schema to be

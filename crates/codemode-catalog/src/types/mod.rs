@@ -4,9 +4,11 @@
 mod aliases;
 pub(crate) mod hint;
 mod reader;
+mod shared;
 pub(crate) mod text;
 
-pub(crate) use aliases::Aliases;
+pub(crate) use aliases::{Aliases, MAX_BUDGET};
+pub(crate) use shared::{Shared, bundled};
 
 #[derive(Debug, Clone, PartialEq)]
 enum Type {
@@ -14,6 +16,11 @@ enum Type {
     Unknown,
     /// A keyword, a literal or an alias.
     Word(String),
+    /// An alias that may stand for a union.
+    Alias {
+        name: String,
+        width: usize,
+    },
     Array(Box<Type>),
     Tuple {
         items: Vec<Type>,
@@ -57,7 +64,7 @@ impl Type {
     fn is_complete(&self) -> bool {
         match self {
             Self::Unknown | Self::Object { rest: Some(_), .. } => false,
-            Self::Word(_) => true,
+            Self::Word(_) | Self::Alias { .. } => true,
             Self::Array(item) => item.is_complete(),
             Self::Tuple { items, rest, .. } => {
                 items.iter().chain(rest.as_deref()).all(Self::is_complete)
@@ -78,6 +85,7 @@ impl Type {
                 parts.iter().map(Self::width).fold(1, usize::saturating_mul)
             }
             Self::Word(word) if word == "boolean" => 2,
+            Self::Alias { width, .. } => *width,
             _ => 1,
         }
     }
@@ -85,7 +93,7 @@ impl Type {
     fn print(&self, layout: Layout) -> String {
         match self {
             Self::Unknown => "unknown".into(),
-            Self::Word(word) => word.clone(),
+            Self::Word(word) | Self::Alias { name: word, .. } => word.clone(),
             Self::Array(item) => format!("Array<{}>", item.print(layout)),
             Self::Tuple {
                 items,

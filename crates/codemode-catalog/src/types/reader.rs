@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::text::literal;
-use super::{Field, Type};
+use super::{Field, Shared, Type};
 
 const MAX_DEPTH: usize = 24;
 const MAX_WIDTH: usize = 500;
@@ -18,6 +18,7 @@ pub(super) type Namer<'a, 'n> = &'n mut dyn FnMut(&'a str, &'a Value) -> String;
 
 pub(super) struct Reader<'a, 'n> {
     pub root: &'a Value,
+    pub shared: &'a Shared<'a>,
     /// About how many bytes may still be produced. Whatever comes after that is `unknown`.
     pub budget: usize,
     /// Without one, each `$ref` is written out.
@@ -114,14 +115,17 @@ impl<'a> Reader<'a, '_> {
         Some(kinds)
     }
 
-    /// Only a pointer into the same document is followed.
+    /// Only a pointer into the same document, or to a shared schema, is followed.
     fn target(&mut self, pointer: &str) -> Option<&'a Value> {
         let local = pointer.strip_prefix('#')?;
         if !self.spend(pointer.len()) {
             return None;
         }
-        self.root
-            .pointer(&local.replace("%20", " ").replace("%24", "$"))
+        let own = || {
+            self.root
+                .pointer(&local.replace("%20", " ").replace("%24", "$"))
+        };
+        self.shared.get(pointer).or_else(own)
     }
 
     fn reference(&mut self, pointer: &'a str, place: Place) -> Type {
@@ -132,6 +136,13 @@ impl<'a> Reader<'a, '_> {
             && let Some(namer) = &mut self.namer
         {
             return Type::Word(namer(pointer, target));
+        }
+        if let Some(namer) = &mut self.namer
+            && self.shared.get(pointer).is_some()
+            && let Some(width) = self.shared.width(target)
+        {
+            let name = namer(pointer, target);
+            return Type::Alias { name, width };
         }
         if self.open.iter().any(|open| std::ptr::eq(*open, target)) {
             return Type::Unknown;

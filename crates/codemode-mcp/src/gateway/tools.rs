@@ -56,7 +56,9 @@ pub(super) fn result(answer: Answer) -> (CallToolResult, usize) {
     let is_cell = matches!(answer, Answer::Cell(_));
     let output = answer.into_output();
     let blocks = output.blocks().into_owned();
-    let details = if is_cell { None } else { output.details };
+    let mut details = if is_cell { None } else { output.details };
+    // A body may be any JSON, and older clients refuse all but an object here.
+    details.take_if(|body| output.http.is_some() && !body.as_str().starts_with('{'));
     let json_bytes = [&details, &output.meta]
         .into_iter()
         .flatten()

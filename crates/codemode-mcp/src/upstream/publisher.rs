@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use codemode::catalog::{Entry, Origin, Policy};
+use codemode::catalog::SourceFilter;
 use codemode::config::{Endpoint, Server};
 use codemode::{SourceTools, Tool, ToolDefinition};
 use rmcp::model::ServerCapabilities;
@@ -112,25 +112,16 @@ impl Publisher {
         if include_tools.is_none() && exclude_tools.is_empty() {
             return Ok(listed);
         }
-        let filter = include_tools
-            .iter()
-            .try_fold(Policy::default(), Policy::allow);
-        let filter = filter.and_then(|filter| filter.deny(exclude_tools));
-        let filter = filter.map_err(|error| format!("its filter is wrong ({error})"))?;
-        let entry = |tool: &Listed| {
-            Entry::new(
-                Origin::Server(name.clone()),
-                ToolDefinition::new(&tool.definition.name, ""),
-            )
-        };
+        let filter = SourceFilter::new(name, include_tools.as_deref(), exclude_tools)
+            .map_err(|error| format!("its filter is wrong ({error})"))?;
         if self.tools.is_none() {
-            for (_, glob) in filter.unmatched(&listed.iter().map(entry).collect::<Vec<_>>()) {
+            for glob in filter.unmatched(listed.iter().map(|tool| tool.definition.name.as_str())) {
                 tracing::warn!(
                     "the server {name} has no tool that matches {glob:?}; check its filter"
                 );
             }
         }
-        listed.retain(|tool| filter.allows(&entry(tool)));
+        listed.retain(|tool| filter.keeps(&tool.definition.name));
         Ok(listed)
     }
 }
