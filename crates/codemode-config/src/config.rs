@@ -200,7 +200,7 @@ impl Config {
         self.agent_tools.keys().map(String::as_str)
     }
 
-    /// The enabled MCP servers, in the order of the file.
+    /// The enabled MCP servers and REST APIs, in the order of the file.
     pub fn servers(&self) -> &[Server] {
         &self.servers
     }

@@ -8,13 +8,17 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::server::words;
-use crate::server_entry::Entry;
+use crate::server_entry::{BasicAuth, Entry};
 use crate::variables::{Variables, with_home};
-use crate::{Endpoint, OAuthSettings, Secrets, UnsetVariable};
+use crate::{Endpoint, OAuthSettings, OpenApiSettings, Secrets, UnsetVariable, section};
 
 impl Entry {
     /// Each credential that it meets is added to the variables' secrets.
-    pub(crate) fn endpoint(&self, variables: &Variables) -> Result<Endpoint, Box<dyn Error>> {
+    pub(crate) fn endpoint(
+        &self,
+        folder: &Path,
+        variables: &Variables,
+    ) -> Result<Endpoint, Box<dyn Error>> {
         let mut variables = variables.clone();
         let env = self.environment(&mut variables);
         let command = variables.expand_optional(self.command.as_deref())?;
@@ -23,7 +27,12 @@ impl Entry {
             (Some(command), None) => Ok(self.stdio_endpoint(&command, env?, &variables)?),
             (None, Some(url)) => Ok(self.http_endpoint(url, &variables)?),
             (Some(_), Some(_)) => Err("its entry has both `command` and `url`; keep one".into()),
-            (None, None) => Err("its entry needs a `command` or a `url`".into()),
+            (None, None) if self.openapi.is_null() => {
+                Err("its entry needs a `command` or a `url`, or `openapi` for a REST API".into())
+            }
+            (None, None) => Ok(Endpoint::OpenApi(
+                self.openapi_settings(folder, &variables)?,
+            )),
         }
     }
 
@@ -98,19 +107,52 @@ impl Entry {
     fn http_endpoint(&self, url: String, variables: &Variables) -> Result<Endpoint, UnsetVariable> {
         let headers = self.all_headers(variables)?;
         let oauth = self.oauth_settings(variables)?;
-        let secrets = &variables.secrets;
-        for (name, value) in &headers {
-            secrets.add_if_named_like_one(name, value);
-        }
-        if let Some(secret) = &oauth.client_secret {
-            secrets.add(secret);
-        }
-        secrets.add_if_named_like_one("url", &url);
+        variables.secrets.add_if_named_like_one("url", &url);
         Ok(Endpoint::Http {
             url,
             headers,
             prefers_sse: self.kind == "sse" || self.transport == "sse",
             oauth,
+        })
+    }
+
+    fn openapi_settings(
+        &self,
+        folder: &Path,
+        variables: &Variables,
+    ) -> Result<OpenApiSettings, Box<dyn Error>> {
+        let mut document = variables.expand(&section::read::<String>("openapi", &self.openapi)?)?;
+        if !document.contains("://") {
+            document = folder.join(with_home(&document)).display().to_string();
+        }
+        let base_url: Option<String> = section::read("baseUrl", &self.base_url)?;
+        let base_url = variables.expand_optional(base_url.as_deref())?;
+        for url in base_url.iter().chain([&document]) {
+            variables.secrets.add_if_named_like_one("url", url);
+        }
+        let query: Option<_> = section::read("query", &self.query)?;
+        let query = expand_pairs(&query.unwrap_or_default(), variables)?;
+        for (name, value) in &query {
+            variables.secrets.add_if_named_like_one(name, value);
+        }
+        let mut basic_auth = None;
+        if let Some(BasicAuth { username, password }) =
+            section::read("basicAuth", &self.basic_auth)?
+        {
+            basic_auth = Some((variables.expand(&username)?, variables.expand(&password)?));
+        }
+        let writes: Option<_> = section::read("writes", &self.writes)?;
+        let mut oauth = self.oauth_settings(variables)?;
+        oauth.token_url = variables.expand_optional(oauth.token_url.as_deref())?;
+        oauth.authorization_url = variables.expand_optional(oauth.authorization_url.as_deref())?;
+        Ok(OpenApiSettings {
+            document,
+            base_url,
+            headers: self.all_headers(variables)?,
+            query,
+            basic_auth,
+            oauth,
+            writes: writes.unwrap_or_default(),
         })
     }
 
@@ -125,6 +167,9 @@ impl Entry {
             let token = variables.get(name)?;
             headers.push(("Authorization".into(), format!("Bearer {token}")));
         }
+        for (name, value) in &headers {
+            variables.secrets.add_if_named_like_one(name, value);
+        }
         Ok(headers)
     }
 
@@ -135,6 +180,9 @@ impl Entry {
         let secret = oauth.client_secret.as_deref();
         oauth.client_secret =
             variables.expand_optional(secret.or(self.auth["CLIENT_SECRET"].as_str()))?;
+        if let Some(secret) = &oauth.client_secret {
+            variables.secrets.add(secret);
+        }
         // An address that cannot be used is ignored, since it may be meant for another program.
         oauth.redirect_uri = oauth
             .redirect_uri

@@ -38,6 +38,6 @@ pub use codemode_system::{Secrets, inherited_environment, plain_http_warning, st
 pub use config::{Config, GatewaySettings};
 pub use error::ConfigError;
 pub use scripts::Script;
-pub use server::{Endpoint, OAuthSettings, Server};
+pub use server::{Endpoint, OAuthSettings, OpenApiSettings, Server, Writes};
 pub use tools::{Surface, SwarmSettings, ToolSettings};
 pub use variables::UnsetVariable;

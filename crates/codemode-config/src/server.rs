@@ -1,4 +1,4 @@
-//! An MCP server, as the rest of codemode sees it.
+//! A server, as the rest of codemode sees it.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::approval::Approval;
 
-/// An enabled MCP server.
+/// An enabled MCP server or REST API.
 ///
 /// ```
 /// use codemode_config::{Config, Endpoint};
@@ -82,6 +82,42 @@ pub enum Endpoint {
         /// For signing in.
         oauth: OAuthSettings,
     },
+    /// A REST API with an OpenAPI document.
+    OpenApi(OpenApiSettings),
+}
+
+/// How to reach a REST API.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct OpenApiSettings {
+    /// The document's URL, or its full path.
+    pub document: String,
+    /// Replaces the servers that the document names.
+    pub base_url: Option<String>,
+    /// Sent with each request.
+    pub headers: Vec<(String, String)>,
+    /// Added to each request's query.
+    pub query: Vec<(String, String)>,
+    /// A user's name and password.
+    pub basic_auth: Option<(String, String)>,
+    /// For signing in.
+    pub oauth: OAuthSettings,
+    /// What becomes of the operations that may change something.
+    pub writes: Writes,
+}
+
+/// What becomes of a REST API's operations, but for `GET`, `HEAD` and `OPTIONS`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Writes {
+    /// Each call needs a yes.
+    #[default]
+    Ask,
+    /// They run unasked.
+    Allow,
+    /// They are hidden.
+    Deny,
 }
 
 impl fmt::Debug for Endpoint {
@@ -89,6 +125,7 @@ impl fmt::Debug for Endpoint {
         let name = match self {
             Self::Stdio { .. } => "Stdio",
             Self::Http { .. } => "Http",
+            Self::OpenApi(_) => "OpenApi",
         };
         formatter.debug_struct(name).finish_non_exhaustive()
     }
@@ -122,6 +159,14 @@ pub struct OAuthSettings {
     #[serde(deserialize_with = "text_or_nothing")]
     #[schemars(with = "Option<String>")]
     pub redirect_uri: Option<String>,
+    /// Where a REST API's tokens come from, if neither its document nor its metadata says so.
+    #[serde(deserialize_with = "text_or_nothing")]
+    #[schemars(with = "Option<String>")]
+    pub token_url: Option<String>,
+    /// The sign-in page that goes with that.
+    #[serde(deserialize_with = "text_or_nothing")]
+    #[schemars(with = "Option<String>")]
+    pub authorization_url: Option<String>,
 
     /// `client_credentials` gets tokens with the client's id and secret, and no login.
     #[serde(deserialize_with = "text_or_nothing")]

@@ -1,5 +1,6 @@
 //! An MCP server's entry, in the spellings of the programs that people bring their files from.
 
+use std::path::Path;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -9,7 +10,9 @@ use serde_json::Value;
 
 use crate::approval::Approval;
 use crate::variables::Variables;
-use crate::{ConfigError, Endpoint, OAuthSettings, Server, foreign, plain_http_warning, section};
+use crate::{
+    ConfigError, Endpoint, OAuthSettings, Server, Writes, foreign, plain_http_warning, section,
+};
 
 const FILTERS: [&str; 6] = [
     "includeTools",
@@ -47,6 +50,21 @@ pub(crate) struct Entry {
     pub headers: IndexMap<String, Value>,
     /// A registered OAuth client.
     pub oauth: Option<OAuthSettings>,
+    /// The file or URL of a REST API's OpenAPI document.
+    #[schemars(with = "Option<String>")]
+    pub openapi: Value,
+    /// Where that API is, in place of the document's first server.
+    #[schemars(with = "Option<String>")]
+    pub base_url: Value,
+    /// Added to the query of each request to it.
+    #[schemars(with = "Option<IndexMap<String, String>>")]
+    pub query: Value,
+    /// For HTTP's basic authentication there.
+    #[schemars(with = "Option<BasicAuth>")]
+    pub basic_auth: Value,
+    /// What becomes of its operations, but for GET, HEAD and OPTIONS.
+    #[schemars(with = "Option<Writes>")]
+    pub writes: Value,
     /// Makes the server a trusted plugin.
     plugin: bool,
     /// Replaces `toolTimeoutMs` for its calls.
@@ -99,6 +117,14 @@ pub(crate) struct Entry {
     timeout_seconds: Option<f64>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct BasicAuth {
+    pub username: String,
+    #[serde(default)]
+    pub password: String,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ToolFilter {
@@ -132,11 +158,24 @@ impl Entry {
         self,
         name: String,
         path: &str,
+        folder: &Path,
         variables: &Variables,
         warnings: &mut Vec<String>,
     ) -> Server {
         let request_timeout = self.request_timeout(path, warnings);
-        let endpoint = self.endpoint(variables).map_err(|error| error.to_string());
+        let endpoint = self
+            .endpoint(folder, variables)
+            .map_err(|error| error.to_string());
+        let is_rest_api = matches!(endpoint, Ok(Endpoint::OpenApi(_)));
+        if is_rest_api && self.plugin {
+            warnings.push(format!("{path}.plugin is ignored beside `openapi`"));
+        }
+        if self.openapi.is_string() && (self.url.is_some() || self.command.is_some()) {
+            warnings.push(format!(
+                "{path}.openapi is ignored beside `url` or `command`; a REST API's address is \
+                 `baseUrl`"
+            ));
+        }
         if let Ok(Endpoint::Http { url, headers, .. }) = &endpoint {
             let headers = headers
                 .iter()
@@ -148,7 +187,7 @@ impl Entry {
         Server {
             name,
             endpoint,
-            plugin: self.plugin,
+            plugin: self.plugin && !is_rest_api,
             request_timeout,
             max_concurrency: self.max_concurrency(path, warnings),
             roots: self.roots(path, warnings),

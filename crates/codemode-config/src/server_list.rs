@@ -150,12 +150,13 @@ impl ServerList<'_> {
         warnings: &mut Vec<String>,
     ) -> Result<Server, ConfigError> {
         written.dialect.respell(&mut written.entry, self.folder);
-        match Entry::read(&written.path, written.entry, warnings) {
-            Ok(entry) => Ok(entry.into_server(name, &written.path, variables, warnings)),
+        let path = &written.path;
+        match Entry::read(path, written.entry, warnings) {
+            Ok(entry) => Ok(entry.into_server(name, path, self.folder, variables, warnings)),
             Err(error) if written.is_in_our_section => Err(error),
             Err(error) => Ok(Server {
                 endpoint: Err(error.to_string()),
-                ..Entry::default().into_server(name, &written.path, variables, warnings)
+                ..Entry::default().into_server(name, path, self.folder, variables, warnings)
             }),
         }
     }

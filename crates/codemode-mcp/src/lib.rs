@@ -3,7 +3,7 @@
 //!
 //! [`Servers`] starts the servers in a config, and keeps a [`CodeMode`](codemode::CodeMode) up to
 //! date with their tools. A [`Gateway`] serves that code mode to MCP clients. [`Login`] signs in to
-//! a server that uses OAuth.
+//! a server that uses OAuth, and [`OAuthClient`] lends that to other sources.
 //!
 //! ```
 //! use codemode::{CodeMode, Executor, RunOptions};
@@ -35,6 +35,6 @@ mod upstream;
 mod work;
 
 pub use gateway::{Gateway, ServeError};
-pub use oauth::{Login, LoginError};
+pub use oauth::{Login, LoginError, OAuthClient};
 pub use relay::Audience;
 pub use upstream::{ServerStatus, Servers};

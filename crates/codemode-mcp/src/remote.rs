@@ -19,6 +19,7 @@ pub(crate) struct Remote {
     pub url: Url,
     pub client: Client,
     pub headers: HeaderMap,
+    pub speaks_mcp: bool,
 }
 
 impl Remote {
@@ -31,6 +32,7 @@ impl Remote {
             client: client_for(&url).map_err(|error| with_causes(&error))?,
             headers: header_map(headers)?,
             url,
+            speaks_mcp: true,
         })
     }
 

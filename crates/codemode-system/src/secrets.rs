@@ -63,6 +63,16 @@ impl Secrets {
         text
     }
 
+    /// The credentials that stand in the text.
+    pub fn found_in(&self, text: &str) -> Vec<String> {
+        let known = self.0.read();
+        known
+            .iter()
+            .filter(|it| text.contains(*it))
+            .cloned()
+            .collect()
+    }
+
     /// Adds a value if the name of its variable, header or flag suggests a credential, and those
     /// that it holds if it is a URL.
     pub fn add_if_named_like_one(&self, name: &str, value: &str) {

@@ -49,10 +49,11 @@ impl ClientCredentials {
             ));
         };
         let network = Network::of(&remote.url).await;
-        let (mut manager, metadata) = discover(remote, network).await.map_err(|error| {
-            let why = discovery::explain(&error, network);
-            AuthError::ClientCredentialsError(format!("{why}; check `url` in the config"))
-        })?;
+        let (mut manager, metadata) =
+            discover(remote, settings, network).await.map_err(|error| {
+                let why = discovery::explain(&error, network);
+                AuthError::ClientCredentialsError(format!("{why}; check `url` in the config"))
+            })?;
         warn_of_plain_http(&remote.url, Some(&metadata));
 
         let mut scopes = settings.scopes.clone();

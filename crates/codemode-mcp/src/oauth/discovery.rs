@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use codemode::config::OAuthSettings;
+use reqwest::header::WWW_AUTHENTICATE;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationMetadataResolution,
@@ -17,8 +19,14 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 /// The authorization server's description of itself, and a manager that is set up with it.
 pub(super) async fn discover(
     remote: &Remote,
+    settings: &OAuthSettings,
     network: Network,
 ) -> Result<(AuthorizationManager, AuthorizationMetadata), AuthError> {
+    if let Some(metadata) = stated(settings).filter(|_| !remote.speaks_mcp) {
+        let mut manager = network.manager(&remote.url).await?;
+        manager.set_metadata(metadata.clone());
+        return Ok((manager, metadata));
+    }
     let challenge = timeout(PROBE_TIMEOUT, challenge(remote)).await;
     let challenge = challenge.ok().flatten();
     let challenge = challenge.as_deref();
@@ -35,8 +43,30 @@ pub(super) async fn discover(
     Ok((manager, metadata))
 }
 
+/// Few REST APIs publish metadata, so their addresses may be given.
+fn stated(settings: &OAuthSettings) -> Option<AuthorizationMetadata> {
+    let token_url = settings.token_url.as_ref()?;
+    let mut metadata = AuthorizationMetadata::default();
+    metadata.token_endpoint.clone_from(token_url);
+    // rmcp wants one even for the grant that has no sign-in page.
+    let page = settings.authorization_url.as_ref().unwrap_or(token_url);
+    metadata.authorization_endpoint.clone_from(page);
+    Some(metadata)
+}
+
 /// The server's refusal of a request with no token says where to sign in, and for what.
 async fn challenge(remote: &Remote) -> Option<String> {
+    if !remote.speaks_mcp {
+        let refusal = remote.client.get(remote.url.clone()).send().await.ok()?;
+        return Some(
+            refusal
+                .headers()
+                .get(WWW_AUTHENTICATE)?
+                .to_str()
+                .ok()?
+                .into(),
+        );
+    }
     let transport =
         StreamableHttpClientTransport::with_client(remote.client.clone(), remote.settings());
     match rmcp::serve_client(crate::text::client_config(), transport).await {

@@ -57,7 +57,7 @@ pub enum LoginError {
     Io(#[from] std::io::Error),
 }
 
-fn refused(error: AuthError) -> LoginError {
+pub(super) fn refused(error: AuthError) -> LoginError {
     LoginError::Refused(crate::text::with_causes(&error))
 }
 
@@ -79,6 +79,22 @@ impl Login {
         let (remote, settings) = remote_server(config, server).map_err(|why| {
             LoginError::NoSuchServer(format!("cannot sign in to {server:?}: {why}"))
         })?;
+        Self::begin_at(config, server, &remote, settings, more_scopes).await
+    }
+
+    pub(super) async fn begin_at(
+        config: &Config,
+        server: &str,
+        remote: &Remote,
+        settings: &OAuthSettings,
+        more_scopes: &[String],
+    ) -> Result<Self, LoginError> {
+        if settings.uses_client_credentials() {
+            return Err(LoginError::NoSuchServer(format!(
+                "cannot sign in to {server:?}: it gets its tokens with client credentials; use it \
+                 as it is"
+            )));
+        }
         let paths = TokenPaths::new(server, &remote.url)?;
         let file_at = |path: &Path| TokenFile::new(path, &remote.url, config.secrets());
         let earlier_login = file_at(paths.in_use()).read().ok().flatten();
@@ -98,7 +114,7 @@ impl Login {
         let redirect = Redirect::listen(settings).await?;
 
         let network = Network::of(&remote.url).await;
-        let (mut manager, metadata) = discover(&remote, network)
+        let (mut manager, metadata) = discover(remote, settings, network)
             .await
             .map_err(|error| LoginError::Refused(discovery::explain(&error, network)))?;
         let takes_documents = metadata
@@ -193,9 +209,6 @@ fn remote_server<'a>(
         return Err("the config has no such server; `codemode doctor` lists them".into());
     };
     match &server.endpoint {
-        Ok(Endpoint::Http { oauth, .. }) if oauth.uses_client_credentials() => {
-            Err("it gets its tokens with client credentials; use it as it is".into())
-        }
         Ok(Endpoint::Http {
             url,
             headers,

@@ -1,5 +1,6 @@
 //! Signing in to a server, and using that login later.
 
+mod client;
 mod client_credentials;
 mod discovery;
 mod http;
@@ -11,6 +12,7 @@ mod signed_in;
 mod store;
 mod stored_login;
 
+pub use client::OAuthClient;
 pub use login::{Login, LoginError};
 use rmcp::service::ServiceError;
 pub(crate) use signed_in::SignedIn;

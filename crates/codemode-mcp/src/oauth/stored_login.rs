@@ -24,7 +24,7 @@ pub(super) struct StoredLogin {
 struct Entry {
     paths: TokenPaths,
     remote: Remote,
-    client_secret: Option<String>,
+    settings: OAuthSettings,
     secrets: Secrets,
     unsaved: Unsaved,
 }
@@ -44,7 +44,7 @@ impl StoredLogin {
         Self::open(Entry {
             paths,
             remote: remote.clone(),
-            client_secret: settings.client_secret.clone(),
+            settings: settings.clone(),
             secrets: secrets.clone(),
             unsaved: unsaved.clone(),
         })
@@ -67,14 +67,19 @@ impl StoredLogin {
                 manager.set_metadata(metadata);
                 manager
             }
-            None => discover(&entry.remote, network).await?.0,
+            None => discover(&entry.remote, &entry.settings, network).await?.0,
         };
         let file = file.keeping(stored.entry, stored.client_secret.clone(), stored.metadata);
         manager.set_credential_store(file);
         if !manager.initialize_from_store().await? {
             return Ok(None);
         }
-        if let Some(secret) = entry.client_secret.clone().or(stored.client_secret) {
+        if let Some(secret) = entry
+            .settings
+            .client_secret
+            .clone()
+            .or(stored.client_secret)
+        {
             let client =
                 OAuthClientConfig::new(stored.client_id, url.as_str()).with_client_secret(secret);
             manager.configure_client(client)?;

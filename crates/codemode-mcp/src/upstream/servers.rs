@@ -50,8 +50,8 @@ pub enum ServerStatus {
 }
 
 impl Servers {
-    /// Starts the servers of the code mode's config side by side, without waiting. Each joins when
-    /// it is ready.
+    /// Starts the MCP servers of the code mode's config side by side, without waiting. Each joins
+    /// when it is ready. An entry with `openapi` is left to `codemode-openapi`.
     ///
     /// The code mode must have the tokio executor.
     pub fn start(codemode: &CodeMode) -> Self {
@@ -65,6 +65,9 @@ impl Servers {
         let nesting = Nesting::new(config.file());
         let mut running = Vec::new();
         for server in config.servers() {
+            if matches!(server.endpoint, Ok(Endpoint::OpenApi(_))) {
+                continue;
+            }
             if nesting.would_loop(server) {
                 tracing::info!(
                     "skipping the server {}, which would serve this config inside itself",
