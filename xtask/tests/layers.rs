@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// A crate may use only those before it.
-const LAYERS: [&str; 25] = [
+const LAYERS: [&str; 26] = [
     "codemode-advice",
     "codemode-system",
     "codemode-dialects",
@@ -25,6 +25,7 @@ const LAYERS: [&str; 25] = [
     "codemode",
     "codemode-workspace",
     "codemode-mcp",
+    "codemode-openapi",
     "codemode-harness",
     "codemode-agent",
     "codemode-codex",

@@ -14,6 +14,7 @@
 //! | [`scripts`] | a function cannot be kept for later cells |
 //! | [`calls`] | a nested call is stopped, or fails in our hands |
 //! | [`servers`] | an MCP server fails a call |
+//! | [`rest`] | a REST API does |
 //! | [`limits`] | its cell is ended |
 //! | [`hints`] | its cell ran, but likely not as it meant |
 //!
@@ -29,6 +30,7 @@ pub mod intl;
 pub mod journal;
 pub mod limits;
 pub mod names;
+pub mod rest;
 pub mod scripts;
 pub mod servers;
 pub mod surface;

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use codemode::{Builder, CodeMode, Config, Executor, Run, RunOptions, SourceState};
+use codemode::{Builder, CodeMode, Config, Executor, Run, RunOptions, RunningSource, SourceState};
 use codemode_agent::Swarm;
 use codemode_harness::{Core, Store};
 use codemode_mcp::{Audience, Servers};
+use codemode_openapi::RestApi;
 use codemode_workspace::Workspace;
 use tokio::time::timeout;
 
@@ -28,6 +29,7 @@ const LIBRARY_CONFIG: &str = "CODEMODE_LIBRARY_CONFIG";
 pub(crate) struct Host {
     pub codemode: CodeMode,
     pub servers: Servers,
+    rest_apis: Vec<RunningSource>,
     pub workspace: Option<PathBuf>,
     durable_scope: String,
 }
@@ -95,6 +97,11 @@ fn builder(config: &Config) -> Result<Builder, Exit> {
     Ok(builder)
 }
 
+fn start_rest_apis(codemode: &CodeMode) -> Vec<RunningSource> {
+    let apis = RestApi::all(codemode.config());
+    apis.map(|api| codemode.add_source(api)).collect()
+}
+
 impl Host {
     /// Starts a config's servers, and no more, for nobody who could answer their questions.
     pub(crate) fn for_trial(config: Config) -> Result<Self, Exit> {
@@ -103,6 +110,7 @@ impl Host {
             .build()?;
         Ok(Self {
             servers: Servers::start(&codemode),
+            rest_apis: start_rest_apis(&codemode),
             codemode,
             workspace: None,
             durable_scope: String::new(),
@@ -137,10 +145,18 @@ impl Host {
         let codemode = builder.config(config).build()?;
         Ok(Self {
             servers: Servers::start_for(&codemode, front.audience(workspace.as_ref())),
+            rest_apis: start_rest_apis(&codemode),
             codemode,
             workspace,
             durable_scope,
         })
+    }
+
+    pub(crate) async fn stop(self) {
+        self.servers.stop().await;
+        for api in self.rest_apis {
+            api.stop().await;
+        }
     }
 
     /// What the config says that has no effect. Policy globs can be judged only once the servers
@@ -184,6 +200,13 @@ impl Host {
             tracing::warn!("{warning}");
         }
         self.wait_for_sources().await;
+        for (name, state) in self.codemode.sources() {
+            if let SourceState::Up(up) = state {
+                for warning in up.warnings {
+                    tracing::warn!("server {name}: {warning}");
+                }
+            }
+        }
         for warning in self.codemode.policy_warnings(agent) {
             tracing::warn!("{warning}");
         }
@@ -244,6 +267,6 @@ pub(crate) async fn with(
     // Yielding lets the cells that were just dropped cancel their calls while the servers still
     // listen.
     tokio::time::sleep(Duration::ZERO).await;
-    host.servers.stop().await;
+    host.stop().await;
     outcome
 }

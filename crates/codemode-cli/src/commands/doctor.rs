@@ -78,7 +78,12 @@ async fn run_checks(host: &Host) -> Result<Vec<Check>, Exit> {
     }
     host.wait_for_sources().await;
     for (name, state) in host.codemode.sources() {
-        checks.push(source(&format!("server {name}"), state));
+        let subject = format!("server {name}");
+        checks.push(source(&subject, &state));
+        if let SourceState::Up(up) = state {
+            let warnings = up.warnings.iter();
+            checks.extend(warnings.map(|it| Check::new(&subject, Verdict::Warning, it)));
+        }
     }
     for warning in host.warnings() {
         checks.push(Check::new("config", Verdict::Warning, &warning));
@@ -161,7 +166,7 @@ async fn sandbox(host: &Host) -> Result<Check, Exit> {
     ))
 }
 
-fn source(subject: &str, state: SourceState) -> Check {
+fn source(subject: &str, state: &SourceState) -> Check {
     match state {
         SourceState::Up(up) => {
             let mut message = format!("{} tools", up.tools.len());

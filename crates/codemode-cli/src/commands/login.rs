@@ -2,8 +2,9 @@
 
 use std::process::{Command, Stdio};
 
-use codemode::Config;
+use codemode::{Config, ToolSource};
 use codemode_mcp::{Login, LoginError};
+use codemode_openapi::RestApi;
 
 use crate::exit::Exit;
 use crate::terminal::{self, plain};
@@ -20,7 +21,10 @@ pub(super) async fn login(config: &Config, server: &str, scopes: &[String]) -> R
 }
 
 async fn sign_in(config: &Config, server: &str, scopes: &[String]) -> Result<(), LoginError> {
-    let login = Login::begin(config, server, scopes).await?;
+    let login = match RestApi::all(config).find(|api| api.name() == server) {
+        Some(api) => api.login(scopes).await?,
+        None => Login::begin(config, server, scopes).await?,
+    };
     let url = login.url();
     terminal::stderr_line(plain(format_args!("Open this page to sign in:\n{url}")));
     open_in_browser(url);

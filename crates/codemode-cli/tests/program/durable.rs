@@ -16,7 +16,7 @@ fn config(flags: &[&str]) -> Value {
     })
 }
 
-fn serve(site: &Site, config: &Value) -> Gateway {
+pub(crate) fn serve(site: &Site, config: &Value) -> Gateway {
     let gateway = Gateway::spawn(codemode(), config, |command| {
         command.env("CODEMODE_STATE_DIR", site.path("state"));
     });

@@ -140,7 +140,7 @@ fn sign_in_through(login: &mut Command, holder: &str, visit: impl Fn(&str) -> St
     asked["redirect_uri"].clone()
 }
 
-fn sign_in(site: &Site, entry: &str, holder: &str) -> String {
+pub(crate) fn sign_in(site: &Site, entry: &str, holder: &str) -> String {
     sign_in_through(&mut site.command(&["login", entry]), holder, str::to_owned)
 }
 

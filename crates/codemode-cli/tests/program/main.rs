@@ -29,6 +29,7 @@ mod questions;
 #[cfg(target_os = "linux")]
 mod recovery;
 mod remote;
+mod rest;
 mod results;
 #[cfg(target_os = "linux")]
 mod setup;

@@ -19,7 +19,7 @@ pub(super) async fn reach(config: Config) -> Vec<String> {
     let sources = host.codemode.sources().into_iter();
     let answering = sources.filter(|(_, state)| matches!(state, SourceState::Up(_)));
     let names = answering.map(|(name, _)| name).collect();
-    host.servers.stop().await;
+    host.stop().await;
     names
 }
 
@@ -39,7 +39,7 @@ pub(super) async fn start(machine: &Machine, client: &Client, moves: &[&Move]) -
             () = host.wait_for_sources() => show(&host, moved),
             _ = tokio::signal::ctrl_c() => Err(Exit::Signal(Signal::Interrupt)),
         };
-        host.servers.stop().await;
+        host.stop().await;
         outcome?;
     }
     Ok(())
