@@ -65,7 +65,7 @@ pub(crate) fn claude_code() -> Result<PathBuf> {
 }
 
 /// The `node_modules` of a package that is kept apart from the others, since CI does not need it.
-fn large_npm_package(name: &str, package: &str) -> Result<PathBuf> {
+pub(crate) fn large_npm_package(name: &str, package: &str) -> Result<PathBuf> {
     let prefix = folder().join(name);
     once(name, package, || {
         output(npm_install(root()).args([package, "--prefix"]).arg(&prefix))

@@ -14,6 +14,7 @@ mod nginx;
 mod packages;
 mod postgres;
 mod replicas;
+mod rest;
 mod servers;
 mod unattended;
 
@@ -27,13 +28,20 @@ use crate::shell::{Profile, program};
 
 type Part = fn(&Path) -> Result<()>;
 
+/// PostgreSQL and Gitea refuse to run as root.
+const NOBODY: u32 = 65_534;
+
 /// The first four are the quick ones.
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 14] = [
     ("servers", servers::check),
     ("clients", clients::check),
     ("intl", intl::check),
     ("libraries", libraries::check),
     ("packages", |_| packages::check()),
+    ("rest", rest::check),
+    ("rest-speed", |_| {
+        rest::measure_github(&program(Profile::Release)?)
+    }),
     ("compose", compose::check),
     ("conformance", conformance::check),
     ("balancer", balancer::check),
@@ -62,6 +70,10 @@ pub(crate) fn run(wanted: Option<&str>) -> Result<()> {
         println!("ok   {name}");
     }
     Ok(())
+}
+
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
 }
 
 fn free_port() -> Result<u16> {

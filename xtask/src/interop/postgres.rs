@@ -8,12 +8,9 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::free_port;
+use super::{NOBODY, free_port, is_root};
 use crate::shell::output;
 use crate::tools;
-
-/// PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65_534;
 
 /// It is stopped when this is dropped.
 pub(super) struct Postgres {
@@ -72,8 +69,4 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         let _ = self.control("stop");
     }
-}
-
-fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
 }
