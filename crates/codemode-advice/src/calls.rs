@@ -14,12 +14,45 @@ pub fn blocked(plugin: &str, tool: &str, reason: &str) -> String {
     format!("The plugin {plugin} blocked {tool}: {reason}")
 }
 
-pub fn nobody_to_ask(tool: &str) -> String {
-    format!("{tool} needs approval, and there is nobody to ask. It did not run; tell the user.")
+/// Each of `reasons` is a sentence from [`rule_applies`].
+pub fn nobody_to_ask(tool: &str, reasons: &[String]) -> String {
+    let start = format!("{tool} needs approval, and there is nobody to ask.");
+    did_not_run(start, reasons)
 }
 
-pub fn not_approved(tool: &str) -> String {
-    format!("{tool} needs approval, and it was not given. It did not run; tell the user.")
+pub fn not_approved(tool: &str, reasons: &[String]) -> String {
+    let start = format!("{tool} needs approval, and it was not given.");
+    did_not_run(start, reasons)
+}
+
+pub fn denied(tool: &str, reason: String) -> String {
+    did_not_run(format!("{tool} is denied."), &[reason])
+}
+
+fn did_not_run(start: String, reasons: &[String]) -> String {
+    let sentences = [&[start], reasons].concat().join(" ");
+    format!("{sentences} It did not run; tell the user.")
+}
+
+pub const POLICY_CHANGED: &str = "The policy has changed since this cell began.";
+
+/// A person who is asked reads this too.
+pub fn rule_applies(
+    rule: &str,
+    is_for_writes: bool,
+    is_by_input: bool,
+    read: Option<&str>,
+) -> String {
+    let what = match (is_by_input, is_for_writes) {
+        (true, _) => " to this input",
+        (false, true) => " to writes",
+        (false, false) => "",
+    };
+    let since = read.map(|tool| format!(", since {tool} has been called"));
+    format!(
+        "The rule {rule} applies{what}{}.",
+        since.unwrap_or_default()
+    )
 }
 
 /// The problem is the end of a sentence, such as `: it lacks id` or ` at /id: …`.

@@ -1,6 +1,7 @@
 //! Why a call to a REST API failed.
 
 pub const TOO_LARGE: &str = "its answer is over 16 MiB; ask for less at a time";
+pub const STOPPED: &str = "its entry has changed since this cell began, so use a new cell";
 pub const MAY_HAVE_ACTED: &str = "The call may have had its effect.";
 pub const WRONG_CREDENTIAL: &str = "It refuses the credential in the config. Tell the user.";
 

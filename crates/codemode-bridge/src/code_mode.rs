@@ -6,13 +6,17 @@ use std::sync::Arc;
 use codemode_config::Config;
 use codemode_namespaces::{Plugin, RegistrationError, SourceState, ToolSource};
 use codemode_vm::Executor;
+use serde_json::Value;
 
 use crate::error::Error;
+use crate::history::History;
 use crate::host::Host;
 use crate::options::RunOptions;
+use crate::owner::Resource;
 use crate::run::Run;
 use crate::sources::RunningSource;
-use crate::tools::ServerTools;
+use crate::tools::{Case, Explanation, ServerTools};
+use crate::transcript::Transcript;
 
 /// One host's code mode. Clones share it; a process needs only one.
 ///
@@ -91,6 +95,11 @@ impl CodeMode {
         self.0.sources.add(Box::new(source), &self.0.executor)
     }
 
+    /// Takes a source's tools away. Stop it first.
+    pub fn remove_source(&self, name: &str) {
+        self.0.sources.remove(name);
+    }
+
     /// The name and state of each source, in the order in which they were added.
     pub fn sources(&self) -> Vec<(String, SourceState)> {
         self.0.sources.states()
@@ -111,7 +120,50 @@ impl CodeMode {
         self.0.trimmer.trim_soon();
     }
 
-    /// Ends at the first change to plugins or sources after this call, even if it is awaited later.
+    /// Puts this config's policy in force: what each agent is shown, its lists of globs and its
+    /// rules. The next call of a cell that is under way meets it too. An agent that the config no
+    /// longer has is left with no tools. All other settings stay.
+    ///
+    /// This thread does the work of sorting the tools anew.
+    ///
+    /// # Errors
+    /// A glob or a rule cannot be read. Nothing changes then.
+    pub fn set_policy(&self, config: &Config) -> Result<(), Error> {
+        self.0.inventory.set_policy(config)
+    }
+
+    /// What policy would do to a call by this agent, whose input the hooks have left so. `tool` is
+    /// an id, or a name that only one tool has. `None` if there is no such tool, denied or not.
+    ///
+    /// # Errors
+    /// The agent's policy has a glob that cannot be read.
+    pub fn explain(
+        &self,
+        agent: Option<&str>,
+        tool: &str,
+        input: &Value,
+        history: &History,
+    ) -> Result<Option<Explanation>, Error> {
+        self.0.inventory.explain(&Case {
+            agent,
+            tool,
+            input,
+            history,
+        })
+    }
+
+    /// Adds a sink for the records of each run that starts from now on.
+    pub fn add_transcript(&self, transcript: impl Transcript) {
+        self.0.transcripts.lock().push(Arc::new(transcript));
+    }
+
+    /// All that runs share, each with a name such as `running_cells`, for whoever watches the host.
+    pub fn resources(&self) -> Vec<(&'static str, Resource)> {
+        self.0.resources()
+    }
+
+    /// Ends at the first change to plugins, sources or policy after this call, even if it is
+    /// awaited later.
     pub fn changed(&self) -> impl Future<Output = ()> + Send + use<> {
         self.0.inventory.changed()
     }
@@ -119,14 +171,14 @@ impl CodeMode {
     /// A warning for each of the agent's policy globs that matches no tool. Ask once all sources
     /// have started.
     pub fn policy_warnings(&self, agent: Option<&str>) -> Vec<String> {
-        let globs = self.0.inventory.unmatched_globs(&self.0.config, agent);
+        let globs = self.0.inventory.unmatched_globs(agent);
         globs.into_iter().map(|glob| glob.warning).collect()
     }
 
     /// Those of the [warnings](Self::policy_warnings) whose glob names a tool that is there, but as
     /// a model or a client does. Such a rule guards nothing.
     pub fn policy_mistakes(&self, agent: Option<&str>) -> Vec<String> {
-        let mut globs = self.0.inventory.unmatched_globs(&self.0.config, agent);
+        let mut globs = self.0.inventory.unmatched_globs(agent);
         globs.retain(|glob| glob.is_misspelt);
         globs.into_iter().map(|glob| glob.warning).collect()
     }

@@ -13,6 +13,15 @@ pub enum Error {
     /// A glob in the policy cannot be read.
     #[error(transparent)]
     Policy(#[from] BadGlob),
+    /// A rule has a glob or a schema that cannot be read.
+    #[error("{place}: {cause}")]
+    #[non_exhaustive]
+    Rule {
+        /// Its path in the config.
+        place: String,
+        /// What is wrong there.
+        cause: String,
+    },
     /// The config asks for durable cells, and they have nowhere to go.
     #[error("tools.codeMode.durable needs a store; give one to `Builder::cell_store`")]
     NoStore,

@@ -1,6 +1,5 @@
 //! What all runs share: the sandbox, the tools, and the limits for the whole host.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,15 +14,17 @@ use crate::cell::Parking;
 use crate::durable::Access;
 use crate::error::Error;
 use crate::journal::Journal;
+use crate::lineage::Lineages;
 use crate::memory::Trimmer;
-use crate::options::{RunOptions, Services};
-use crate::owner::{Owner, Resource};
+use crate::options::Services;
+use crate::owner::Resource;
 use crate::quota::Capacity;
 use crate::sandboxes::Sandboxes;
 use crate::shape::ShapesFolder;
 use crate::shelf::Shelves;
 use crate::sources::SourceTable;
 use crate::tools::{Inventory, Toolset};
+use crate::transcript::Transcript;
 use crate::{scripts, settings};
 
 pub(crate) struct Host {
@@ -44,8 +45,9 @@ pub(crate) struct Host {
     pub script_bytes: Resource,
     pub shapes_folder: Option<ShapesFolder>,
     pub trimmer: Trimmer,
-    /// The owner of each live run, by the run's id.
-    owners: Mutex<HashMap<String, Owner>>,
+    pub lineages: Lineages,
+    /// Those of the services, and those that were added later.
+    pub transcripts: Mutex<Vec<Arc<dyn Transcript>>>,
 }
 
 impl Host {
@@ -85,7 +87,8 @@ impl Host {
             script_files: config.scripts().into(),
             script_bytes: Resource::halved(scripts::MAX_HOST_BYTES),
             shapes_folder: shapes_folder.map(ShapesFolder::new),
-            owners: Mutex::default(),
+            lineages: Lineages::default(),
+            transcripts: Mutex::new(services.transcripts.clone()),
             inventory,
             trimmer,
             config,
@@ -103,29 +106,18 @@ impl Host {
         let host = self.clone();
         let agent = agent.map(String::from);
         move || {
-            let toolset = host.inventory.toolset(&host.config, agent.as_deref());
+            let toolset = host.inventory.toolset(agent.as_deref());
             toolset.unwrap_or_else(|_| Arc::new(Toolset::none()))
         }
     }
 
-    /// Notes a new run, and gives its owner: the one in its options, else its parent's, else
-    /// itself.
-    pub(crate) fn enter_run(&self, run_id: &str, options: &RunOptions) -> Owner {
-        let mut owners = self.owners.lock();
-        let of_parent = options.parent_id.as_ref().and_then(|id| owners.get(id));
-        let owner = options
-            .owner
-            .as_ref()
-            .or(of_parent)
-            .cloned()
-            .unwrap_or_else(Owner::sole);
-        owners.insert(run_id.into(), owner.clone());
-        owner
-    }
-
-    pub(crate) fn leave_run(&self, run_id: &str) {
-        self.owners.lock().remove(run_id);
-        self.trimmer.trim_soon();
+    pub(crate) fn resources(&self) -> Vec<(&'static str, Resource)> {
+        let kept = [
+            ("saved_bytes", self.results.bytes()),
+            ("journal_bytes", self.journals.bytes()),
+            ("script_bytes", self.script_bytes.clone()),
+        ];
+        self.capacity.resources().into_iter().chain(kept).collect()
     }
 }
 

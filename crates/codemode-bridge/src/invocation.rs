@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use codemode_namespaces::{Cancellation, Json, Progress, ToolCall, ToolOutput};
+use codemode_namespaces::{Cancellation, Json, Progress, ToolCall, ToolOutput, TraceContext};
 
-use crate::approver::{self, Approver};
+use crate::approver::{self, Approval, Approver};
 use crate::id::fresh_id;
 use crate::result::CellResult;
 
@@ -38,6 +38,8 @@ pub struct Invocation {
 pub(crate) struct Caller {
     pub id: String,
     pub approver: Option<Approver>,
+    pub is_asked_in_rounds: bool,
+    pub trace: Option<TraceContext>,
     pub progress: Option<ProgressSink>,
     pub attachment: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -49,6 +51,8 @@ impl Invocation {
         let caller = Caller {
             id: fresh_id("call"),
             approver: None,
+            is_asked_in_rounds: false,
+            trace: None,
             progress: None,
             attachment: None,
         };
@@ -73,6 +77,29 @@ impl Invocation {
         F: Future<Output = bool> + Send + 'static,
     {
         self.caller.approver = Some(approver::boxed(approve));
+        self
+    }
+
+    /// The same with an approver that may give a [wider yes](Approval). A cell asks it about one
+    /// call of a tool at a time.
+    pub fn scoped_approver<F>(mut self, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Approval> + Send + 'static,
+    {
+        self.caller.approver = Some(approver::scoped(ask));
+        self
+    }
+
+    /// For such an approver that can be reached only a few times: if its first answer about a tool
+    /// does not cover the other calls, it is asked about all of those at once.
+    pub fn approvals_in_rounds(mut self) -> Self {
+        self.caller.is_asked_in_rounds = true;
+        self
+    }
+
+    /// Makes the call a part of this distributed trace.
+    pub fn trace(mut self, context: TraceContext) -> Self {
+        self.caller.trace = Some(context);
         self
     }
 

@@ -27,11 +27,14 @@ mod code_mode;
 mod durable;
 mod error;
 mod extension;
+mod group;
 mod guest;
+mod history;
 mod host;
 mod id;
 mod invocation;
 mod journal;
+mod lineage;
 mod memory;
 mod options;
 mod owner;
@@ -50,6 +53,7 @@ mod tools;
 mod transcript;
 mod usage;
 
+pub use approver::Approval;
 pub use builder::Builder;
 pub use code_mode::CodeMode;
 pub use codemode_formats::{PayloadError, ToolFormat};
@@ -59,13 +63,15 @@ pub use codemode_vm::{
 pub use durable::{CallState, StoredCall, StoredCell};
 pub use error::Error;
 pub use extension::{Extension, ExtensionHandler};
+pub use group::RunGroup;
+pub use history::History;
 pub use invocation::{Answer, Invocation};
 pub use options::RunOptions;
-pub use owner::{Charge, OverLimit, Owner, Resource};
+pub use owner::{Charge, Load, OverLimit, Owner, Resource};
 pub use result::{
     CallCount, CellResult, Outcome, PendingCall, Saved, Sources, Telemetry, WaitReason,
 };
 pub use run::Run;
 pub use sources::RunningSource;
-pub use tools::ServerTools;
+pub use tools::{Effect, Explanation, Finding, ServerTools};
 pub use transcript::{Record, Status, Transcript};

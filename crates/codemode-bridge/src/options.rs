@@ -5,8 +5,10 @@ use std::sync::Arc;
 use codemode_namespaces::{RunContext, Tool, ToolCall};
 use serde_json::Value;
 
-use crate::approver::{self, Approver};
+use crate::approver::{self, Approval, Approver};
 use crate::extension::Extension;
+use crate::group::{Home, RunGroup};
+use crate::history::History;
 use crate::owner::{Owner, Resource};
 use crate::transcript::Transcript;
 
@@ -41,6 +43,8 @@ pub struct RunOptions {
     pub(crate) parent_id: Option<String>,
     pub(crate) backlog: Option<Resource>,
     pub(crate) durable_scope: String,
+    pub(crate) history: Option<History>,
+    pub(crate) home: Option<Home>,
 }
 
 impl RunOptions {
@@ -59,6 +63,24 @@ impl RunOptions {
     pub fn session(mut self, id: impl Into<String>, key: impl Into<String>) -> Self {
         self.context.session_id = Some(id.into());
         self.context.session_key = Some(key.into());
+        self
+    }
+
+    /// Says whose run it is, for traces, logs and metrics.
+    pub fn caller(mut self, name: impl Into<String>) -> Self {
+        self.context.caller = Some(name.into());
+        self
+    }
+
+    /// Makes it go on with a conversation that earlier runs have had a part in.
+    pub fn history(mut self, history: History) -> Self {
+        self.history = Some(history);
+        self
+    }
+
+    /// Makes its cells and saved results the group's.
+    pub fn group(mut self, group: &RunGroup) -> Self {
+        self.home = Some(group.0.clone());
         self
     }
 
@@ -96,7 +118,8 @@ impl RunOptions {
         self
     }
 
-    /// Makes it a run that a cell of another has started, and that is charged to that one's owner.
+    /// Makes it a run that a cell of another has started. It has that one's owner and caller, and
+    /// what either has called counts for both.
     pub fn child_of(self, parent: &RunContext) -> Self {
         Self {
             parent_id: Some(parent.run_id.clone()),
@@ -142,6 +165,16 @@ impl RunOptions {
         F: Future<Output = bool> + Send + 'static,
     {
         self.services.approver = Some(approver::boxed(approve));
+        self
+    }
+
+    /// The same with an approver that may give a [wider yes](Approval). A cell asks it about one
+    /// call of a tool at a time.
+    pub fn scoped_approver<F>(mut self, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Approval> + Send + 'static,
+    {
+        self.services.approver = Some(approver::scoped(ask));
         self
     }
 

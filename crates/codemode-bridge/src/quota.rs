@@ -45,6 +45,14 @@ impl Capacity {
         }
     }
 
+    pub(crate) fn resources(&self) -> [(&'static str, Resource); 3] {
+        [
+            ("running_cells", self.cells.running.clone()),
+            ("suspended_cells", self.cells.suspended.clone()),
+            ("computing_threads", self.computing.clone()),
+        ]
+    }
+
     pub(crate) fn quota(
         &self,
         owner: Owner,

@@ -15,25 +15,28 @@ use codemode_vm::{Executor, Isolation};
 use futures_lite::FutureExt;
 use serde_json::{Value, json};
 
-use crate::call::{CallPath, Request};
+use crate::call::{CallPath, Judge, Request};
 use crate::cell::{self, Environment};
 use crate::durable::Durable;
 use crate::error::Error;
+use crate::group::Home;
 use crate::guest::{self, Answerer};
 use crate::host::Host;
 use crate::id::{fingerprint, fresh_id};
 use crate::invocation::{Answer, Invocation};
+use crate::lineage::Lineage;
 use crate::options::RunOptions;
 use crate::result::CellResult;
 use crate::saved::Results;
 use crate::scripts::Scripts;
 use crate::settings::SearchLimit;
+use crate::shelf::User;
 use crate::surface::{self, ToolSearch};
 use crate::tools::{self, OwnTools, Toolset, View, Viewer};
 use crate::usage::Usage;
 
 /// One agent's use of the tools. Dropping it ends its cells, cancels their calls and frees its
-/// saved results. A durable cell that has answered `waiting` stays in its store.
+/// saved results, unless they are its [group's](crate::RunGroup). A durable cell that has answered `waiting` stays in its store.
 ///
 /// An agent's loop sends [`tools_for`](Self::tools_for) to the model, and gives each call in the
 /// reply to [`call`](Self::call).
@@ -62,11 +65,20 @@ impl Run {
         context.config = host.config.document().clone();
         // Options may be cloned for several runs, and each must end alone.
         context.cancellation = Cancellation::default();
+        let (
+            Lineage {
+                owner,
+                caller,
+                history,
+            },
+            presence,
+        ) = host.lineages.enter(&context.run_id, &options);
+        context.caller = caller;
         let context = Arc::new(context);
         let agent = context.agent_id.as_deref();
 
         // This is where a policy that cannot be read is refused.
-        host.inventory.toolset(&host.config, agent)?;
+        host.inventory.toolset(agent)?;
         let own = OwnTools {
             without_tools: options.without_tools,
             client_tools: options.services.client_tools.clone(),
@@ -76,10 +88,15 @@ impl Run {
         let viewer = Viewer::new(own, context.clone(), host.toolset_of(agent))?;
 
         let settings = &host.config.tools(agent).code_mode;
-        let owner = host.enter_run(&context.run_id, &options);
+        let home = options.home.unwrap_or_else(|| Home::of_run(&context));
         let keep_for = Duration::from_secs(settings.snapshot_ttl_seconds);
-        let results = Results(host.results.of(&context, owner.clone(), keep_for));
-        let journals = host.journals.of(&context, owner.clone(), keep_for);
+        let user = User {
+            run: context.run_id.as_str().into(),
+            home: home.clone(),
+            owner: owner.clone(),
+        };
+        let results = Results(host.results.of(user.clone(), history.clone(), keep_for));
+        let journals = host.journals.of(user, history.clone(), keep_for);
         let script_files = host.script_files.clone();
         let scripts = Scripts::new(script_files, owner.clone(), host.script_bytes.clone());
         let shapes = settings
@@ -99,6 +116,7 @@ impl Run {
         let path = Arc::new(CallPath {
             executor: host.executor.clone(),
             run: context,
+            judge: Judge::new(history, quota.clone()),
             quota: quota.clone(),
             approver: options
                 .services
@@ -106,7 +124,7 @@ impl Run {
                 .or_else(|| host.services.approver.clone()),
             transcripts: [
                 options.services.transcripts.as_slice(),
-                &host.services.transcripts,
+                &host.transcripts.lock(),
             ]
             .concat(),
             tool_timeout: Duration::from_millis(settings.tool_timeout_ms),
@@ -122,6 +140,8 @@ impl Run {
             search_limit,
         };
         let cells = Arc::new(Environment {
+            home,
+            _presence: presence,
             settings: settings.clone(),
             viewer: Arc::new(viewer),
             sandbox: host.sandboxes.named_by(settings).clone(),
@@ -203,7 +223,9 @@ impl Run {
         let method = toolset
             .method(source, &name)
             .ok_or_else(|| ToolError::new(names::not_offered(source, &name)))?;
-        let request = Request::direct(method.clone(), arguments, &caller);
+        let mut request = Request::direct(method.clone(), arguments, &caller);
+        // Clients ask for the lists by themselves, and for their user.
+        request.is_for_model = matches!(name.as_str(), "resources/read" | "prompts/get");
         self.path.call(&toolset, &caller, request).await.result
     }
 
@@ -298,7 +320,8 @@ impl Run {
         Executor::block_on(self.wait(run_id))
     }
 
-    /// Whether the run has the tool with this id, and no hook or approval stands on the way to it.
+    /// Whether the run has the tool with this id, and no hook, rule or approval needs to see a call
+    /// to it.
     pub fn is_unguarded(&self, tool_id: &str) -> bool {
         self.view().toolset.is_unguarded(tool_id)
     }
@@ -309,7 +332,7 @@ impl Run {
         let call = self
             .path
             .tool_call(fresh_id("call"), &format!("{program}:{name}"), name, input);
-        self.path.approve(None, &call).await.is_ok()
+        self.path.is_approved(call).await
     }
 
     /// The catalog as it is now.
@@ -346,7 +369,7 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         self.context().cancellation.cancel();
-        self.host.leave_run(&self.context().run_id);
+        self.host.trimmer.trim_soon();
     }
 }
 

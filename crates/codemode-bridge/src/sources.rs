@@ -150,6 +150,12 @@ impl SourceTable {
         running
     }
 
+    pub(crate) fn remove(&self, name: &str) {
+        self.sources.lock().shift_remove(name);
+        self.inventory.remove_source(name);
+        self.reported.notify(usize::MAX);
+    }
+
     fn link(self: &Arc<Self>, source: Weak<Source>, stop: Cancellation) -> SourceLink {
         // A source's tools may hold the link, and this table holds them.
         let table = Arc::downgrade(self);

@@ -4,8 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use codemode_namespaces::{Json, ToolCall, ToolError, ToolResult};
+use codemode_namespaces::{Json, ToolCall, ToolError, ToolResult, TraceContext};
 use serde::{Deserialize, Serialize};
+
+use crate::approver::Approval;
 
 /// Takes a record for each `exec`, `wait`, nested call and direct call, once, when it ends.
 /// A closure that takes `&Record` is one.
@@ -13,6 +15,12 @@ pub trait Transcript: Send + Sync + 'static {
     /// Runs on the call's own task, so it should be quick. A panic here loses this record and
     /// nothing else.
     fn record(&self, record: &Record<'_>);
+
+    /// Runs when a call begins, whose [`trace`](ToolCall::trace) is then that of its cause. What
+    /// this gives takes that place: in its record, for its tool, and for its cell's calls.
+    fn begin(&self, _call: &ToolCall) -> Option<TraceContext> {
+        None
+    }
 }
 
 impl<F: Fn(&Record<'_>) + Send + Sync + 'static> Transcript for F {
@@ -38,6 +46,8 @@ pub struct Record<'a> {
     pub duration: Duration,
     /// What the caller got.
     pub result: &'a ToolResult,
+    /// The last answer about it, if anybody was asked.
+    pub approval: Option<Approval>,
 }
 
 impl Record<'_> {
@@ -76,6 +86,7 @@ pub(crate) struct Recording<'a> {
     pub call: ToolCall,
     /// What the record says if the call ends now.
     pub status: Status,
+    pub approval: Option<Approval>,
     replay_safe: bool,
     result: Option<ToolResult>,
     started_at: SystemTime,
@@ -86,11 +97,17 @@ pub(crate) struct Recording<'a> {
 impl<'a> Recording<'a> {
     pub(crate) fn begin(
         transcripts: &'a [Arc<dyn Transcript>],
-        call: ToolCall,
+        mut call: ToolCall,
         replay_safe: bool,
     ) -> Self {
+        for transcript in transcripts {
+            if let Ok(Some(own)) = catch_unwind(AssertUnwindSafe(|| transcript.begin(&call))) {
+                call.trace = Some(own);
+            }
+        }
         Self {
             call,
+            approval: None,
             status: Status::Blocked,
             replay_safe,
             result: None,
@@ -114,7 +131,7 @@ impl Drop for Recording<'_> {
         let duration = self.started.elapsed();
         tracing::debug!(
             target: "code_mode",
-            id = self.call.id, tool, status = ?self.status, ?duration,
+            id = self.call.id, caller = self.call.run.caller, tool, status = ?self.status, ?duration,
             "call ended"
         );
         if self.transcripts.is_empty() {
@@ -125,6 +142,7 @@ impl Drop for Recording<'_> {
             result: &self.result.take().unwrap_or_else(cut_off),
             call: &self.call,
             status: self.status,
+            approval: self.approval,
             replay_safe: self.replay_safe,
             started_at: self.started_at,
             duration,

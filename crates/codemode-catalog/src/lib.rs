@@ -47,7 +47,7 @@ pub use codemode_namespaces::ToolDefinition;
 pub use entry::{Entry, Origin, Origin as Owner};
 pub use filter::SourceFilter;
 pub use names::nearest;
-pub use policy::{BadGlob, Policy};
+pub use policy::{BadGlob, Globs, Policy};
 pub use section::Section;
 pub use server::Server;
 pub use spelling::right_spelling;

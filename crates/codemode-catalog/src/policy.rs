@@ -217,3 +217,34 @@ pub struct BadGlob {
     kind: &'static str,
     cause: globset::Error,
 }
+
+/// One list of globs that restricts, matched as those of a [`Policy`] are.
+#[derive(Debug, Clone)]
+pub struct Globs(Rule);
+
+impl Globs {
+    /// # Errors
+    /// A glob is malformed.
+    pub fn new(globs: &[String]) -> Result<Self, BadGlob> {
+        let kind = "rules";
+        Ok(Self(Rule {
+            kind,
+            globs: globs.into(),
+            matcher: compile(globs).map_err(|cause| BadGlob { kind, cause })?,
+        }))
+    }
+
+    /// Whether any matches the tool.
+    pub fn matches(&self, entry: &Entry) -> bool {
+        self.0.matches(entry)
+    }
+
+    /// The same by its id alone. Its bare name may then start after any colon but the first.
+    pub fn matches_id(&self, id: &str) -> bool {
+        let names = id
+            .match_indices(':')
+            .skip(1)
+            .map(|(colon, _)| &id[colon + 1..]);
+        names.chain([id]).any(|name| self.0.matcher.is_match(name))
+    }
+}

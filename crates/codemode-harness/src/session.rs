@@ -1,10 +1,11 @@
 //! One conversation's transcript, open for appending.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::sync::Arc;
 
-use codemode::{Record, Status};
+use codemode::{History, Record, Status};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -59,6 +60,9 @@ struct State {
     /// The harness that owns the session, and what it needs to find its own thread.
     binding: Option<(String, Value)>,
     locked_model: Option<String>,
+    history: History,
+    /// The tools of that which a line names.
+    stored_tools: HashSet<String>,
     /// The last write failed, or the file ends inside a line.
     is_torn: bool,
 }
@@ -79,6 +83,10 @@ enum Line {
         status: Status,
         input: String,
         output: String,
+    },
+    /// Tools whose results the messages may hold, and that no `nested` line names.
+    Called {
+        tools: Vec<String>,
     },
     Binding {
         harness: String,
@@ -123,8 +131,18 @@ impl State {
             Line::Message(message) => self.messages.push(message),
             Line::Binding { harness, thread } => self.binding = Some((harness, thread)),
             Line::ModelLock { model } => self.locked_model = Some(model),
-            Line::Nested { .. } => {}
+            Line::Nested {
+                status: Status::Blocked,
+                ..
+            } => {}
+            Line::Nested { tool, .. } => self.note_called(tool),
+            Line::Called { tools } => tools.into_iter().for_each(|tool| self.note_called(tool)),
         }
+    }
+
+    fn note_called(&mut self, tool: String) {
+        self.history.add(&tool);
+        self.stored_tools.insert(tool);
     }
 }
 
@@ -184,8 +202,25 @@ impl Session {
         })
     }
 
+    /// What its turns have called since the last reset, and their approvals while it is open.
+    pub(crate) fn history(&self) -> History {
+        self.transcript.lock().state.history.clone()
+    }
+
     pub(crate) fn add(&self, message: Message) -> Result<(), SessionError> {
+        // These go first, so that no kill leaves a message without them.
+        let tools = self.unstored_tools();
+        if !tools.is_empty() {
+            self.append(Line::Called { tools })?;
+        }
         self.append(Line::Message(message))
+    }
+
+    fn unstored_tools(&self) -> Vec<String> {
+        let state = &self.transcript.lock().state;
+        let mut tools = state.history.tools(0);
+        tools.retain(|tool| !state.stored_tools.contains(tool));
+        tools
     }
 
     pub(crate) fn bind(&self, harness: &str, thread: Value) -> Result<(), SessionError> {

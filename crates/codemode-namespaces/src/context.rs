@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::Cancellation;
+use crate::{Cancellation, TraceContext};
 
 /// One agent's use of one tool list. The host fills it in; codemode only passes it on.
 #[derive(Clone, Default)]
@@ -20,6 +20,8 @@ pub struct RunContext {
     pub session_id: Option<String>,
     /// The conversation's name.
     pub session_key: Option<String>,
+    /// Whose run it is, for the operator: the name of its token.
+    pub caller: Option<String>,
     /// Who spoke to the agent.
     pub sender: Option<String>,
     /// Where they spoke.
@@ -55,6 +57,8 @@ pub struct CallContext {
     pub cancellation: Cancellation,
     /// What the host has attached to the model's call, for tools that know its type.
     pub attachment: Option<Arc<dyn Any + Send + Sync>>,
+    /// To be passed on to whatever the tool calls.
+    pub trace: Option<TraceContext>,
     on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     on_pause: Option<Arc<dyn Fn() -> Box<dyn Send + Sync> + Send + Sync>>,
 }
@@ -71,6 +75,7 @@ impl CallContext {
             call_id,
             cancellation: Cancellation::default(),
             attachment: None,
+            trace: None,
             on_progress: Some(Arc::new(on_progress)),
             on_pause: None,
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{BoxFuture, Json, RunContext, ToolResult};
+use crate::{BoxFuture, Json, RunContext, ToolResult, TraceContext};
 
 /// See [`Plugin::before_tool_call`](crate::Plugin::before_tool_call).
 pub type BeforeToolCall = Arc<dyn Fn(ToolCall) -> BoxFuture<'static, Verdict> + Send + Sync>;
@@ -31,6 +31,10 @@ pub struct ToolCall {
     pub input: Json,
     /// The run that makes the call.
     pub run: Arc<RunContext>,
+    /// For an approver: each rule that asks about the call, in words for a person.
+    pub reasons: Vec<String>,
+    /// Its place in a distributed trace, or else that of whatever caused it.
+    pub trace: Option<TraceContext>,
 }
 
 /// What a hook decides before a call.

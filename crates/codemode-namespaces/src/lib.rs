@@ -40,6 +40,7 @@ mod registry;
 mod scope;
 mod source;
 mod tool;
+mod trace;
 mod typed;
 
 pub use cancellation::{CancelOnDrop, Cancellation};
@@ -55,4 +56,5 @@ pub use registry::Registry;
 pub use scope::{ResolvedScope, Scope};
 pub use source::{SourceLink, SourceProblem, SourceState, SourceTools, ToolSource};
 pub use tool::{BoxFuture, Tool, ToolDefinition};
+pub use trace::TraceContext;
 pub use typed::{FnTool, blocking_tool_fn, tool_fn};

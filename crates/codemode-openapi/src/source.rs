@@ -7,8 +7,8 @@ use std::time::Duration;
 use codemode::catalog::SourceFilter;
 use codemode::config::{Endpoint, OpenApiSettings, Server, Writes, plain_http_warning};
 use codemode::{
-    BoxFuture, Config, SourceLink, SourceProblem, SourceState, SourceTools, ToolDefinition,
-    ToolSource,
+    BoxFuture, Cancellation, Config, SourceLink, SourceProblem, SourceState, SourceTools,
+    ToolDefinition, ToolSource,
 };
 use codemode_advice::clip;
 use codemode_mcp::{Login, LoginError, OAuthClient};
@@ -80,6 +80,7 @@ impl RestApi {
             oauth: OAuthClient::new(&self.config, &self.server.name, base.as_str(), oauth)
                 .map_err(|error| error.to_string())?,
             routes: Routes::default(),
+            stopped: Cancellation::default(),
             credentials,
             base,
         };
@@ -216,9 +217,17 @@ impl ToolSource for RestApi {
                 () = link.stopped() => None,
             };
             if let Some(api) = api {
+                let _until_stopped = api.stopped.on_drop();
                 api.oauth.keep_tokens_until(link.stopped()).await;
             }
         })
+    }
+}
+
+/// Whether the two have the same entry.
+impl PartialEq for RestApi {
+    fn eq(&self, other: &Self) -> bool {
+        self.server == other.server
     }
 }
 

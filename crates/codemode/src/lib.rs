@@ -32,11 +32,12 @@
 #![forbid(unsafe_code)]
 
 pub use codemode_bridge::{
-    Answer, Builder, CONFINED, CallCount, CallState, CellResult, Charge, CodeMode, Error,
-    ErrorCode, Executor, Extension, ExtensionHandler, Invocation, Isolation, Outcome, Output,
-    OverLimit, Owner, PayloadError, PendingCall, Record, Rejection, Resource, Run, RunOptions,
-    RunningSource, Saved, ServerTools, Sources, Status, StoredCall, StoredCell, Task, Telemetry,
-    ToolFormat, Transcript, WaitReason, tune_allocator,
+    Answer, Approval, Builder, CONFINED, CallCount, CallState, CellResult, Charge, CodeMode,
+    Effect, Error, ErrorCode, Executor, Explanation, Extension, ExtensionHandler, Finding, History,
+    Invocation, Isolation, Load, Outcome, Output, OverLimit, Owner, PayloadError, PendingCall,
+    Record, Rejection, Resource, Run, RunGroup, RunOptions, RunningSource, Saved, ServerTools,
+    Sources, Status, StoredCall, StoredCell, Task, Telemetry, ToolFormat, Transcript, WaitReason,
+    tune_allocator,
 };
 pub use codemode_catalog as catalog;
 pub use codemode_config as config;
@@ -44,7 +45,7 @@ pub use codemode_config::{Config, ConfigError};
 pub use codemode_namespaces::{
     BoxFuture, CallContext, Cancellation, FnTool, Json, Namespace, Plugin, Progress, Refusal,
     RegistrationError, RunContext, Scope, SourceLink, SourceProblem, SourceState, SourceTools,
-    Tool, ToolCall, ToolDefinition, ToolError, ToolOutput, ToolResult, ToolSource, Verdict,
-    blocking_tool_fn, printable, tool_fn,
+    Tool, ToolCall, ToolDefinition, ToolError, ToolOutput, ToolResult, ToolSource, TraceContext,
+    Verdict, blocking_tool_fn, printable, tool_fn,
 };
 pub use codemode_store as store;

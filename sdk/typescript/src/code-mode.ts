@@ -16,6 +16,8 @@ export interface Approval {
   toolId: string;
   input: unknown;
   conversation: string;
+  /** Each of the config's rules that asks about it, in words for a person. */
+  reasons: string[];
   /** Aborts when nobody waits for the verdict any more. */
   signal: AbortSignal;
 }
@@ -66,7 +68,7 @@ export class CodeMode extends Conversation {
 }
 
 /** What the program asks about a call. `json` is its input. */
-type Asked = { name: string; id: string; json: string; conversation: string };
+type Asked = { name: string; id: string; json: string; conversation: string; reasons?: string[] };
 
 /** Starts the program, again if it has died, and answers what it asks. */
 class Keeper implements Host {
@@ -114,9 +116,10 @@ class Keeper implements Host {
     return given ? callWithJson(given, asked.json, { signal, conversation: asked.conversation }) : {};
   }
 
-  async #isApproved({ name, id, json, conversation }: Asked, signal: AbortSignal): Promise<boolean> {
+  async #isApproved(asked: Asked, signal: AbortSignal): Promise<boolean> {
+    const { name, id, json, conversation, reasons = [] } = asked;
     try {
-      const approval = { tool: name, toolId: id, input: JSON.parse(json), conversation, signal };
+      const approval = { tool: name, toolId: id, input: JSON.parse(json), conversation, reasons, signal };
       return (await this.#approve?.(approval)) === true;
     } catch (error) {
       this.#launch.log(`The approval callback failed, which counts as a no: ${messageOf(error)}`);

@@ -1,7 +1,9 @@
-//! The one path from any route to a tool: hooks, checks, approval, the tool, hooks, its contract,
-//! the transcript.
+//! The one path from any route to a tool: hooks, checks, rules and approval, the tool, hooks, its
+//! contract, the transcript.
 
+mod approval;
 mod guard;
+mod ruling;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,10 +16,13 @@ use codemode_namespaces::{
 };
 use codemode_vm::Executor;
 
+pub(crate) use approval::CellApprovals;
+use approval::Petition;
 use guard::Fault;
 pub(crate) use guard::Guard;
+pub(crate) use ruling::Judge;
 
-use crate::approver::Approver;
+use crate::approver::{Approval, Approver};
 use crate::invocation::{Caller, or_empty};
 use crate::quota::Quota;
 use crate::tools::{Callable, Toolset, size_of_output};
@@ -28,6 +33,7 @@ pub(crate) struct CallPath {
     pub executor: Executor,
     pub run: Arc<RunContext>,
     pub quota: Arc<Quota>,
+    pub judge: Judge,
     pub approver: Option<Approver>,
     pub transcripts: Vec<Arc<dyn Transcript>>,
     pub tool_timeout: Duration,
@@ -38,6 +44,10 @@ pub(crate) struct Request {
     input: Json,
     id: String,
     parent_id: Option<String>,
+    /// What it shares with the other calls of its cell.
+    pub approvals: Option<Arc<CellApprovals>>,
+    /// Whether a model may come to read its result.
+    pub is_for_model: bool,
     /// Raised when the tool may have started, for whoever cuts the call off.
     pub started: Arc<AtomicBool>,
     /// The tool starts only after each of these is raised.
@@ -56,6 +66,8 @@ impl Request {
             input: or_empty(input),
             id: caller.id.clone(),
             parent_id: None,
+            approvals: None,
+            is_for_model: true,
             gate: None,
             started: Arc::default(),
             after: Vec::new(),
@@ -69,6 +81,8 @@ impl Request {
             input: or_empty(input),
             id: format!("{}.{number}", caller.id),
             parent_id: Some(caller.id.clone()),
+            approvals: None,
+            is_for_model: true,
             gate: None,
             started: Arc::default(),
             after: Vec::new(),
@@ -96,18 +110,32 @@ impl CallPath {
             input,
             id,
             parent_id,
+            approvals,
+            is_for_model,
             started,
             after,
             gate,
         } = request;
         let mut call = self.tool_call(id, callable.entry().id(), callable.entry().name(), input);
         call.parent_id = parent_id;
+        call.trace.clone_from(&caller.trace);
         let mut recording = Recording::begin(&self.transcripts, call, callable.is_replay_safe());
 
         let mut has_succeeded = false;
         let result = async {
-            self.admit(toolset, caller, &callable, &mut recording.call)
-                .await?;
+            self.admit(toolset, &callable, &mut recording.call).await?;
+            if ruling::current_guards(toolset, &callable).is_none_or(|guards| !guards.are_none()) {
+                let petition = Petition {
+                    executor: &self.executor,
+                    judge: &self.judge,
+                    toolset,
+                    callable: &callable,
+                    approver: caller.approver.as_ref().or(self.approver.as_ref()),
+                    is_in_rounds: caller.is_asked_in_rounds,
+                    cell: approvals.as_deref(),
+                };
+                Box::pin(petition.permit(&mut recording)).await?;
+            }
             // The tool's timeout begins only after these two queues.
             for earlier in &after {
                 earlier.cancelled().await;
@@ -121,6 +149,9 @@ impl CallPath {
             }
             started.store(true, Ordering::Relaxed);
             recording.status = Status::Cancelled;
+            if is_for_model {
+                self.judge.history.add(&recording.call.tool_id);
+            }
             let result = self.invoke(caller, &callable, &recording.call).await?;
             has_succeeded = result.as_ref().is_ok_and(|output| !output.is_error);
             self.conclude(toolset, &callable, &mut recording, result)
@@ -153,15 +184,14 @@ impl CallPath {
         call
     }
 
-    /// All that may stop a call before it has an effect.
+    /// Leaves the input as the tool would get it.
     async fn admit(
         &self,
         toolset: &Toolset,
-        caller: &Caller,
         callable: &Callable,
         call: &mut ToolCall,
     ) -> Result<(), ToolError> {
-        // Most calls meet no hook and no approval, and the boxes keep the future of each small.
+        // Most calls meet no hook and no rule, and the boxes keep the future of each small.
         if toolset.has_before_hooks() {
             Box::pin(self.before_hooks(toolset, call)).await?;
         }
@@ -169,11 +199,7 @@ impl CallPath {
         self.check(callable, input.as_str().len(), move |tool| {
             tool.check_input(&input)
         })
-        .await?;
-        if callable.needs_approval {
-            Box::pin(self.approve(caller.approver.clone(), call)).await?;
-        }
-        Ok(())
+        .await
     }
 
     /// All that follows the tool. At each step, the status is right for a call that ends there.
@@ -249,21 +275,11 @@ impl CallPath {
         Ok(())
     }
 
-    /// Asks this approver, or else the run's.
-    pub(crate) async fn approve(
-        &self,
-        approver: Option<Approver>,
-        call: &ToolCall,
-    ) -> Result<(), ToolError> {
-        let Some(approver) = approver.or_else(|| self.approver.clone()) else {
-            return Err(ToolError::new(advice::nobody_to_ask(&call.tool_id)));
-        };
-        let seen = call.clone();
-        // A person may take as long as they like.
-        let guard = Guard::new(&self.executor, None);
-        match guard.run(async move { approver(seen).await }).await {
-            Ok(true) => Ok(()),
-            Ok(false) | Err(_) => Err(ToolError::new(advice::not_approved(&call.tool_id))),
+    /// Asks the run's approver, whatever the policy and the earlier answers.
+    pub(crate) async fn is_approved(&self, call: ToolCall) -> bool {
+        match &self.approver {
+            Some(approver) => approval::ask(&self.executor, approver, call).await != Approval::No,
+            None => false,
         }
     }
 
@@ -289,6 +305,7 @@ impl CallPath {
         });
         let mut context = context.on_pause(guard.pauser());
         context.attachment.clone_from(&caller.attachment);
+        context.trace.clone_from(&call.trace);
         let guard = guard.cancelling(context.cancellation.clone());
         let tool = callable.tool().clone();
         let input = call.input.clone();

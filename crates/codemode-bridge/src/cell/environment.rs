@@ -9,8 +9,11 @@ use codemode_vm::{Failure, Sandbox};
 use super::parking::Parking;
 use crate::call::CallPath;
 use crate::durable::Durable;
+use crate::group::Home;
 use crate::guest::Answerer;
+use crate::history::History;
 use crate::journal::Journal;
+use crate::lineage::Presence;
 use crate::memory::Trimmer;
 use crate::result::{CellResult, Outcome};
 use crate::saved::Results;
@@ -21,6 +24,8 @@ use crate::tools::{View, Viewer};
 use crate::usage::Usage;
 
 pub(crate) struct Environment {
+    pub home: Home,
+    pub _presence: Presence,
     pub settings: CodeModeSettings,
     pub viewer: Arc<Viewer>,
     pub sandbox: Arc<Sandbox>,
@@ -49,6 +54,19 @@ impl Environment {
             resume: None,
         };
         self.result(view, outcome)
+    }
+
+    pub(super) fn history(&self) -> &History {
+        &self.path.judge.history
+    }
+
+    /// What a durable cell is to store beside its own calls. Without a rule that needs it, its
+    /// journal stays one that older replicas can read.
+    pub(super) fn history_to_store(&self, view: &View) -> Option<History> {
+        view.toolset
+            .rules
+            .has_after()
+            .then(|| self.history().clone())
     }
 
     pub(super) fn max_wait(&self) -> Duration {

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::environment::Environment;
 use super::hints;
 use super::order::Place;
-use crate::call::{self, Finished, Gate, Guard};
+use crate::call::{self, CellApprovals, Finished, Gate, Guard};
 use crate::durable::Keeper;
 use crate::extension::ExtensionHandler;
 use crate::guest::{self, Route, Target};
@@ -125,6 +125,7 @@ pub(super) struct Maker {
     pub environment: Arc<Environment>,
     pub view: View,
     caller: Caller,
+    approvals: Arc<CellApprovals>,
     /// By the extension's index in the view.
     pub handlers: Mutex<HashMap<usize, ExtensionHandler>>,
 }
@@ -135,6 +136,7 @@ impl Maker {
             environment,
             view,
             caller,
+            approvals: Arc::default(),
             handlers: Mutex::default(),
         }
     }
@@ -171,6 +173,7 @@ impl Maker {
         usage.count_call();
         let callable = route.callable.clone();
         let mut request = call::Request::nested(callable, input, &self.caller, call.number);
+        request.approvals = Some(self.approvals.clone());
         request.started = call.started;
         request.after = call.place.after;
         request.gate = call.gate;

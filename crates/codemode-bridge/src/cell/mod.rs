@@ -52,17 +52,20 @@ pub(crate) async fn exec(
         program.setup = crate::guest::setup(&view, &program.source);
         program.readings = Some(earlier.readings.clone());
         let keeper = environment.durable.as_ref().map(|durable| {
-            durable.begin(beginning(environment, &program, resume.clone(), &earlier))
+            let beginning = beginning(environment, &program, resume.clone(), &earlier);
+            durable.begin(beginning, environment.history_to_store(&view))
         });
         recording.status = Status::Cancelled;
         let shelf = environment.journals.clone();
         let bytes = earlier.bytes();
         let open = move || OpenJournal::new(Attempt::after(earlier), resume, shelf);
         let (waiter, answer) = Waiter::new(&invocation, false);
+        let mut caller = invocation.caller;
+        caller.trace.clone_from(&recording.call.trace);
         let launch = Launch {
             journal: environment.path.quota.compute_on(bytes, open).await,
             view: view.clone(),
-            caller: invocation.caller,
+            caller,
             program,
             keeper,
             past: None,
@@ -112,10 +115,12 @@ pub(crate) async fn wait(
         let terminates = arguments.flag("terminate")?;
         let (waiter, answer) = Waiter::new(&invocation, terminates);
         recording.status = Status::Cancelled;
-        let run_id = &environment.path.run.run_id;
-        let unreached = match environment.parking.wake(cell_id, run_id, waiter) {
-            Ok(()) => match answer.await {
-                Ok(result) => return Ok(result),
+        let unreached = match environment.parking.wake(cell_id, &environment.home, waiter) {
+            Ok(history) => match answer.await {
+                Ok(result) => {
+                    environment.history().absorb(&history.mark());
+                    return Ok(result);
+                }
                 Err(_) => Unreached::Gone,
             },
             Err(unreached) => unreached,
@@ -126,6 +131,7 @@ pub(crate) async fn wait(
                     environment,
                     durable,
                     invocation: &invocation,
+                    trace: recording.call.trace.clone(),
                     cell_id,
                     terminates,
                 };
@@ -176,9 +182,10 @@ fn begin<'a>(environment: &'a Environment, invocation: &Invocation) -> Recording
         caller,
         ..
     } = invocation;
-    let call = environment
+    let mut call = environment
         .path
         .tool_call(caller.id.clone(), name, name, arguments.clone());
+    call.trace.clone_from(&caller.trace);
     Recording::begin(&environment.path.transcripts, call, true)
 }
 

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use codemode_advice::arguments as advice;
-use codemode_namespaces::{Cancellation, RunContext};
+use codemode_namespaces::Cancellation;
 use codemode_vm::Failure;
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
 use parking_lot::Mutex;
 
 use super::arguments::invalid;
+use crate::group::Home;
+use crate::history::History;
 use crate::invocation::Invocation;
 use crate::owner::Charge;
 use crate::result::CellResult;
@@ -64,7 +66,9 @@ pub(crate) struct Parking {
 }
 
 struct Parked {
-    run_id: String,
+    home_id: Arc<str>,
+    /// That of the run which has started it.
+    history: History,
     /// A `wait` takes this, which is what keeps a second one out.
     next_waiter: Mutex<Option<oneshot::Sender<Waiter>>>,
 }
@@ -90,11 +94,13 @@ impl Parking {
     pub(super) fn place(
         self: &Arc<Self>,
         cell_id: &str,
-        run: &RunContext,
+        home: &Home,
+        history: &History,
         charges: Vec<Charge>,
     ) -> Place {
         let parked = Arc::new(Parked {
-            run_id: run.run_id.clone(),
+            home_id: home.id.clone(),
+            history: history.clone(),
             next_waiter: Mutex::default(),
         });
         if let Some(former) = self.cells.lock().insert(cell_id.into(), parked.clone()) {
@@ -108,20 +114,21 @@ impl Parking {
         }
     }
 
-    /// Hands a `wait` of this run to its cell.
+    /// Hands a `wait` to its cell, and gives the history that goes with that's answer.
     pub(super) fn wake(
         &self,
         cell_id: &str,
-        run_id: &str,
+        home: &Home,
         waiter: Waiter,
-    ) -> Result<(), Unreached> {
+    ) -> Result<History, Unreached> {
         let parked = self.cells.lock().get(cell_id).cloned();
         let parked = parked.ok_or(Unreached::Gone)?;
-        if parked.run_id != run_id {
+        if parked.home_id != home.id {
             return Err(Unreached::Anothers);
         }
         let sender = parked.next_waiter.lock().take().ok_or(Unreached::Awaited)?;
-        sender.send(waiter).map_err(|_| Unreached::Gone)
+        sender.send(waiter).map_err(|_| Unreached::Gone)?;
+        Ok(parked.history.clone())
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use codemode_advice::journal as advice;
+use codemode_namespaces::TraceContext;
 use codemode_store::StoreError;
 use codemode_vm::Failure;
 use futures_lite::FutureExt;
@@ -24,6 +25,8 @@ pub(super) struct Takeover<'a> {
     pub environment: &'a Arc<Environment>,
     pub durable: &'a Durable,
     pub invocation: &'a Invocation,
+    /// That of the `wait` itself.
+    pub trace: Option<TraceContext>,
     pub cell_id: &'a str,
     pub terminates: bool,
 }
@@ -58,6 +61,9 @@ impl Takeover<'_> {
                 .quota
                 .compute_on(journal.len(), move || Revived::read(&journal));
             let revived = revived.await;
+            for tool_id in revived.iter().flat_map(|revived| &revived.history) {
+                self.environment.history().add(tool_id);
+            }
             if self.terminates {
                 return match keeper.remove().await {
                     Ok(()) => Ok(self.terminated(revived.ok())),
@@ -79,10 +85,17 @@ impl Takeover<'_> {
     /// Fails with [`StoreError::Leased`] if the cell cannot be had by the deadline.
     async fn take(&self, deadline: Instant) -> Result<(Arc<Keeper>, Vec<u8>), StoreError> {
         let Environment { path, sources, .. } = &**self.environment;
+        let history = self
+            .environment
+            .history_to_store(&self.environment.viewer.view());
         while Instant::now() < deadline {
             // A cell keeps the tools that it starts with.
             if self.terminates || sources.have_started() {
-                match self.durable.take(self.cell_id, self.terminates).await {
+                match self
+                    .durable
+                    .take(self.cell_id, self.terminates, history.clone())
+                    .await
+                {
                     Err(StoreError::Leased) => {}
                     taken => return taken,
                 }
@@ -117,9 +130,11 @@ impl Takeover<'_> {
         let shelf = environment.journals.clone();
         let mut journal = OpenJournal::new(revived.attempt, beginning.resume, shelf);
         journal.outlives_host = true;
+        let mut caller = self.invocation.caller.clone();
+        caller.trace.clone_from(&self.trace);
         Ok(Launch {
             view: environment.viewer.view(),
-            caller: self.invocation.caller.clone(),
+            caller,
             program,
             journal,
             keeper: Some(keeper),

@@ -44,6 +44,8 @@ pub(crate) enum Entry {
     Undelivered,
     /// The host has lived on after the failures so far, so they were not those of its end.
     Rested,
+    /// Its run has called these tools, in this cell or another.
+    History(Vec<String>),
 }
 
 /// The cell, and what it has from earlier ones.
@@ -92,6 +94,7 @@ impl Entry {
         let values = match self {
             Self::Begin(beginning) => beginning.bytes(),
             Self::Read(readings) => readings.count() * READING_BYTES,
+            Self::History(tools) => tools.iter().map(String::len).sum(),
             Self::Answered { reply, .. } => of_reply(reply),
             Self::Called(called) => called.ask.as_ref().map_or(0, Ask::bytes),
             Self::Settled(settled) => {

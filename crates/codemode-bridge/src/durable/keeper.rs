@@ -8,8 +8,11 @@ use codemode_namespaces::Cancellation;
 use codemode_store::StoreError;
 use futures_channel::{mpsc, oneshot};
 
+use parking_lot::Mutex;
+
 use super::entry::Entry;
 use super::scribe::{Done, Request};
+use crate::history::History;
 
 const MAX_JOURNAL_BYTES: usize = 64 << 20;
 
@@ -23,10 +26,32 @@ pub(crate) struct Keeper {
     pub lost: Cancellation,
     pub(super) requests: mpsc::UnboundedSender<Request>,
     pub(super) bytes: AtomicUsize,
+    /// Its run's, if that is to be stored.
+    pub(super) history: Option<History>,
+    /// How many tools of that are in the journal.
+    pub(super) noted_tools: Mutex<usize>,
 }
 
 impl Keeper {
     pub(crate) fn note(&self, entry: Entry) {
+        // Any start of a journal can be replayed, so what was read comes before what it led to.
+        if !matches!(entry, Entry::Begin(_)) {
+            self.note_history();
+        }
+        self.add(entry);
+    }
+
+    fn note_history(&self) {
+        let Some(history) = &self.history else { return };
+        let mut noted = self.noted_tools.lock();
+        let newer = history.tools(*noted);
+        *noted += newer.len();
+        if !newer.is_empty() {
+            self.add(Entry::History(newer));
+        }
+    }
+
+    fn add(&self, entry: Entry) {
         self.bytes.fetch_add(entry.bytes(), Relaxed);
         if self.check_size().is_ok() {
             self.tell(Request::Note(entry));
@@ -55,6 +80,7 @@ impl Keeper {
     }
 
     pub(crate) async fn suspend(&self) -> Result<(), StoreError> {
+        self.note_history();
         self.ask(Request::Suspend).await
     }
 

@@ -21,6 +21,7 @@ pub(crate) use past::{Past, Revived, Turn};
 use scribe::{LEASE, Scribe};
 pub use stored_cell::{CallState, StoredCall, StoredCell};
 
+use crate::history::History;
 use crate::id::fresh_id;
 use crate::quota::Quota;
 
@@ -34,8 +35,8 @@ pub(crate) struct Durable {
 }
 
 impl Durable {
-    pub(crate) fn begin(&self, beginning: Beginning) -> Arc<Keeper> {
-        let keeper = self.keeper(self.claim(fresh_id("cm")), 0);
+    pub(crate) fn begin(&self, beginning: Beginning, history: Option<History>) -> Arc<Keeper> {
+        let keeper = self.keeper(self.claim(fresh_id("cm")), 0, history);
         keeper.note(Entry::Begin(beginning.into()));
         keeper
     }
@@ -45,12 +46,13 @@ impl Durable {
         &self,
         cell_id: &str,
         is_forced: bool,
+        history: Option<History>,
     ) -> Result<(Arc<Keeper>, Vec<u8>), StoreError> {
         let mut claim = self.claim(cell_id.into());
         claim.lease = LEASE;
         claim.is_forced = is_forced;
         let journal = self.access.ask(|store| store.take(claim.clone())).await?;
-        Ok((self.keeper(claim, journal.len()), journal))
+        Ok((self.keeper(claim, journal.len(), history), journal))
     }
 
     fn claim(&self, cell_id: String) -> Claim {
@@ -62,13 +64,15 @@ impl Durable {
         )
     }
 
-    fn keeper(&self, claim: Claim, stored_bytes: usize) -> Arc<Keeper> {
+    fn keeper(&self, claim: Claim, stored_bytes: usize, history: Option<History>) -> Arc<Keeper> {
         let (requests, received) = mpsc::unbounded();
         let keeper = Keeper {
             cell_id: claim.cell.clone(),
             lost: Cancellation::default(),
             requests,
             bytes: stored_bytes.into(),
+            history,
+            noted_tools: Default::default(),
         };
         let scribe = Scribe::new(
             self.access.clone(),

@@ -8,6 +8,7 @@ use codemode_vm::{Readings, Reply};
 
 use super::entry::{self, Beginning, Called, Entry, Settlement};
 use crate::journal::{Attempt, Fate};
+use crate::transcript::Status;
 
 pub(crate) struct Revived {
     /// Its journal has gone into the attempt.
@@ -16,6 +17,8 @@ pub(crate) struct Revived {
     pub readings: Readings,
     /// The identity of each source that it has called.
     pub sources: BTreeMap<String, String>,
+    /// The tools that it or its run may have called.
+    pub history: Vec<String>,
     pub past: Past,
 }
 
@@ -53,6 +56,7 @@ impl Revived {
             readings: journal.readings.clone(),
             attempt: Attempt::after(journal),
             sources: BTreeMap::new(),
+            history: Vec::new(),
             past: Past::default(),
         };
         for (place, entry) in entries.into_iter().enumerate() {
@@ -91,7 +95,11 @@ impl Revived {
                 past.sent.insert(call);
                 self.attempt.settle(call, Fate::InDoubt, None);
             }
+            Entry::History(tools) => self.history.extend(tools),
             Entry::Settled(settled) => {
+                if settled.status != Status::Blocked {
+                    self.history.extend(past.tools.get(&settled.call).cloned());
+                }
                 self.attempt
                     .settle(settled.call, settled.fate.clone(), Some(settled.took_ms));
                 past.settled.insert(settled.call, (place, settled));

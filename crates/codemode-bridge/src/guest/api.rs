@@ -56,7 +56,7 @@ fn about(toolset: &Toolset, name: &str) -> String {
     }
     if toolset
         .method(name, "resources/templates/list")
-        .is_some_and(|list| !list.needs_approval)
+        .is_some_and(|list| list.guards.are_none())
     {
         for template in &about.resource_templates {
             let template: Value = template.parse().unwrap_or_default();

@@ -3,10 +3,12 @@
 mod pool;
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pool::{Hold, Pool};
+pub use pool::Load;
+pub(crate) use pool::{Hold, Pool};
 
 use crate::shape::{Shapes, ShapesFolder};
 
@@ -31,11 +33,11 @@ pub struct Owner(Arc<Account>);
 
 #[derive(Default)]
 struct Account {
-    is_sole: bool,
+    is_sole: AtomicBool,
     name: OnceLock<String>,
     shapes: OnceLock<Arc<Shapes>>,
-    /// For each resource that it has used, the host's pool and its own.
-    pools: Mutex<Vec<(Arc<Pool>, Arc<Pool>)>>,
+    /// Its own pool for each resource that it has used.
+    pools: Mutex<Vec<(Resource, Arc<Pool>)>>,
 }
 
 /// Something that owners share, counted in any unit. Clones are the same resource.
@@ -76,6 +78,11 @@ impl Resource {
     pub fn halved(host_limit: usize) -> Self {
         Self::new(host_limit, host_limit.div_ceil(2))
     }
+
+    /// What all owners together have of it.
+    pub fn load(&self) -> Load {
+        self.host.load()
+    }
 }
 
 impl Owner {
@@ -87,9 +94,30 @@ impl Owner {
     /// An owner that has nobody to leave room for, and is held only to the host's limits.
     pub fn sole() -> Self {
         Self(Arc::new(Account {
-            is_sole: true,
+            is_sole: true.into(),
             ..Account::default()
         }))
+    }
+
+    /// Holds a sole owner to an owner's limits from now on, since it has got company. It keeps what
+    /// it has.
+    pub fn make_shared(&self) {
+        let pools = self.0.pools.lock();
+        self.0.is_sole.store(false, Relaxed);
+        for (resource, own) in &*pools {
+            own.set_limit(resource.owner_limit);
+        }
+    }
+
+    /// What it has of a resource.
+    pub fn load(&self, resource: &Resource) -> Load {
+        let mut load = self.pool(resource).load();
+        load.limit = load.limit.min(resource.load().limit);
+        load
+    }
+
+    fn is_sole(&self) -> bool {
+        self.0.is_sole.load(Relaxed)
     }
 
     /// Names the owner, before its first run, so that it finds its learned shapes and its durable
@@ -103,7 +131,7 @@ impl Owner {
     /// What another process knows it by. All sole owners with no name count as one.
     pub(crate) fn lasting_name(&self) -> Option<&str> {
         let name = self.0.name.get().map(String::as_str);
-        name.or(self.0.is_sole.then_some(""))
+        name.or(self.is_sole().then_some(""))
     }
 
     /// What this owner has learned of tools' results.
@@ -113,7 +141,7 @@ impl Owner {
             .shapes
             .get_or_init(|| match (folder, self.0.name.get()) {
                 (Some(folder), Some(name)) => Arc::new(folder.of_owner(name)),
-                (Some(folder), None) if self.0.is_sole => folder.local.clone(),
+                (Some(folder), None) if self.is_sole() => folder.local.clone(),
                 _ => Arc::default(),
             });
         shapes.clone()
@@ -156,7 +184,7 @@ impl Owner {
 
     /// How much it has, unless it has nobody to share with.
     pub(crate) fn share_of(&self, resource: &Resource) -> Option<usize> {
-        (!self.0.is_sole).then(|| self.pool(resource).used())
+        (!self.is_sole()).then(|| self.pool(resource).load().used)
     }
 
     /// Tells it from every other owner that is alive.
@@ -168,16 +196,16 @@ impl Owner {
         let mut pools = self.0.pools.lock();
         if let Some((_, own)) = pools
             .iter()
-            .find(|(host, _)| Arc::ptr_eq(host, &resource.host))
+            .find(|(known, _)| Arc::ptr_eq(&known.host, &resource.host))
         {
             return own.clone();
         }
-        let own = Pool::new(if self.0.is_sole {
+        let own = Pool::new(if self.is_sole() {
             usize::MAX
         } else {
             resource.owner_limit
         });
-        pools.push((resource.host.clone(), own.clone()));
+        pools.push((resource.clone(), own.clone()));
         own
     }
 }

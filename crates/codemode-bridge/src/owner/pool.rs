@@ -7,13 +7,13 @@ use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
 
-pub(super) struct Pool {
-    limit: usize,
+pub(crate) struct Pool {
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
+    limit: usize,
     used: usize,
     /// By ticket.
     line: VecDeque<Waiter>,
@@ -26,29 +26,53 @@ struct Waiter {
     waker: Option<Waker>,
 }
 
+/// How much of a [`Resource`](crate::Resource) is in use, by all or by one owner.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Load {
+    /// The amount that is held.
+    pub used: usize,
+    /// The most that may be held.
+    pub limit: usize,
+    /// How many stand in line for it.
+    pub waiting: usize,
+}
+
 /// An amount that has been taken, or that is waited for. Dropping it gives the amount back, or
 /// leaves the line.
-pub(super) struct Hold {
+pub(crate) struct Hold {
     pool: Arc<Pool>,
     amount: usize,
     ticket: Option<u64>,
 }
 
 impl Pool {
-    pub(super) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self {
+    pub(crate) fn new(limit: usize) -> Arc<Self> {
+        let state = State {
             limit,
-            state: Mutex::default(),
+            ..State::default()
+        };
+        Arc::new(Self {
+            state: Mutex::new(state),
         })
     }
 
-    pub(super) fn used(&self) -> usize {
-        self.state.lock().used
+    pub(super) fn set_limit(&self, limit: usize) {
+        self.change(|state| state.limit = limit);
+    }
+
+    pub(super) fn load(&self) -> Load {
+        let state = self.state.lock();
+        Load {
+            used: state.used,
+            limit: state.limit,
+            waiting: state.line.len(),
+        }
     }
 
     pub(super) fn try_take(self: &Arc<Self>, amount: usize) -> Option<Hold> {
         let mut state = self.state.lock();
-        if !state.line.is_empty() || state.used.saturating_add(amount) > self.limit {
+        if !state.line.is_empty() || state.used.saturating_add(amount) > state.limit {
             return None;
         }
         state.used += amount;
@@ -68,7 +92,7 @@ impl Pool {
         }
     }
 
-    pub(super) async fn take(self: &Arc<Self>, amount: usize) -> Hold {
+    pub(crate) async fn take(self: &Arc<Self>, amount: usize) -> Hold {
         if let Some(hold) = self.try_take(amount) {
             return hold;
         }
@@ -110,7 +134,7 @@ impl Pool {
         let changed = change(state);
         // More than the whole limit is served alone, since it would otherwise wait for ever.
         while let Some(next) = state.line.pop_front_if(|next| {
-            state.used == 0 || state.used.saturating_add(next.amount) <= self.limit
+            state.used == 0 || state.used.saturating_add(next.amount) <= state.limit
         }) {
             state.used += next.amount;
             wakers.extend(next.waker);

@@ -6,20 +6,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use codemode_namespaces::{Cancellation, RunContext};
 use codemode_vm::Executor;
 use futures_lite::FutureExt;
 use parking_lot::Mutex;
 use store::Store;
-pub(crate) use store::{MAX_RUN_BYTES, Missing};
+pub(crate) use store::{MAX_RUN_BYTES, Missing, User};
 
+use crate::history::{History, Mark};
 use crate::memory::Trimmer;
-use crate::owner::{Charge, Owner, Resource};
+use crate::owner::{Charge, Resource};
 
 /// The values of one kind in a whole host.
 #[derive(Clone)]
 pub(crate) struct Shelves<T> {
-    store: Arc<Mutex<Store<T>>>,
+    /// A value may hold whatever its run had read.
+    store: Arc<Mutex<Store<(T, Mark)>>>,
     executor: Executor,
     trimmer: Trimmer,
 }
@@ -34,14 +35,17 @@ impl<T: Clone> Shelves<T> {
         }
     }
 
+    pub(crate) fn bytes(&self) -> Resource {
+        self.store.lock().bytes.clone()
+    }
+
     /// One run's part of them. A value is kept while it is used at least every `idle`, and until
-    /// the run ends.
-    pub(crate) fn of(&self, run: &RunContext, owner: Owner, idle: Duration) -> Arc<Shelf<T>> {
+    /// the run's home ends.
+    pub(crate) fn of(&self, user: User, history: History, idle: Duration) -> Arc<Shelf<T>> {
         Arc::new(Shelf {
             all: self.clone(),
-            run: run.run_id.as_str().into(),
-            run_ended: run.cancellation.clone(),
-            owner,
+            user,
+            history,
             idle,
             is_swept: AtomicBool::new(false),
         })
@@ -50,9 +54,8 @@ impl<T: Clone> Shelves<T> {
 
 pub(crate) struct Shelf<T> {
     all: Shelves<T>,
-    run: Arc<str>,
-    run_ended: Cancellation,
-    owner: Owner,
+    user: User,
+    history: History,
     idle: Duration,
     /// Whether a task is there to drop the values. It changes only under the store's lock.
     is_swept: AtomicBool,
@@ -61,7 +64,7 @@ pub(crate) struct Shelf<T> {
 impl<T: Clone + Send + 'static> Shelf<T> {
     pub(crate) fn put(self: &Arc<Self>, id: &str, value: T, bytes: usize) {
         let mut store = self.all.store.lock();
-        store.insert(id, value, bytes, &self.run, &self.owner);
+        store.insert(id, (value, self.history.mark()), bytes, &self.user);
         let was_swept = self.is_swept.swap(true, SeqCst);
         drop(store);
         if !was_swept {
@@ -70,16 +73,23 @@ impl<T: Clone + Send + 'static> Shelf<T> {
     }
 
     pub(crate) fn get(&self, id: &str) -> Result<T, Missing> {
-        self.all.store.lock().get(id, &self.run)
+        let kept = self.all.store.lock().get(id, &self.user)?;
+        Ok(self.unwrapped(kept))
     }
 
     pub(crate) fn take(&self, id: &str) -> Result<T, Missing> {
-        self.all.store.lock().remove(id, &self.run)
+        let kept = self.all.store.lock().remove(id, &self.user)?;
+        Ok(self.unwrapped(kept))
+    }
+
+    fn unwrapped(&self, (value, mark): (T, Mark)) -> T {
+        self.history.absorb(&mark);
+        value
     }
 
     /// Room for a value that is still being made, at the cost of the least recently used.
     pub(crate) fn reserve(&self, bytes: usize) -> Option<Charge> {
-        self.all.store.lock().charge(bytes, &self.owner)
+        self.all.store.lock().charge(bytes, &self.user.owner)
     }
 
     /// Drops each value when its time comes, until there is none.
@@ -88,20 +98,20 @@ impl<T: Clone + Send + 'static> Shelf<T> {
             self.all
                 .executor
                 .sleep_until(next)
-                .or(self.run_ended.cancelled())
+                .or(self.user.home.ended.cancelled())
                 .await;
             self.all.trimmer.trim_soon();
         }
     }
 
     fn drop_expired(&self) -> Option<Instant> {
-        let idle = if self.run_ended.is_cancelled() {
+        let idle = if self.user.home.ended.is_cancelled() {
             Duration::ZERO
         } else {
             self.idle
         };
         let mut store = self.all.store.lock();
-        let next = store.expire(&self.run, idle);
+        let next = store.expire(&self.user.run, idle);
         self.is_swept.store(next.is_some(), SeqCst);
         next
     }

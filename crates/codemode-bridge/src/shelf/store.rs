@@ -4,14 +4,24 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::group::Home;
 use crate::owner::{Charge, OverLimit, Owner, Resource};
 
 pub(crate) const MAX_RUN_BYTES: usize = 64 << 20;
 /// About what an entry costs beside its text, so that many tiny values count for what they cost.
 const ENTRY_BYTES: usize = 512;
 
+/// A run, as it keeps or asks for a value.
+#[derive(Clone)]
+pub(crate) struct User {
+    pub run: Arc<str>,
+    /// Each run that has the same may use the value.
+    pub home: Home,
+    pub owner: Owner,
+}
+
 pub(super) struct Store<T> {
-    bytes: Resource,
+    pub bytes: Resource,
     items: HashMap<Arc<str>, Item<T>>,
     holdings: HashMap<Holder, Holding>,
     uses: u64,
@@ -20,8 +30,7 @@ pub(super) struct Store<T> {
 struct Item<T> {
     value: T,
     bytes: usize,
-    run: Arc<str>,
-    owner: Owner,
+    keeper: User,
     /// Its key in the holdings of its run and its owner.
     last_use: u64,
     used_at: Instant,
@@ -56,14 +65,8 @@ impl<T: Clone> Store<T> {
         }
     }
 
-    pub(super) fn insert(
-        &mut self,
-        id: &str,
-        value: T,
-        bytes: usize,
-        run: &Arc<str>,
-        owner: &Owner,
-    ) {
+    pub(super) fn insert(&mut self, id: &str, value: T, bytes: usize, user: &User) {
+        let User { run, owner, .. } = user;
         self.take(id);
         let bytes = bytes.max(ENTRY_BYTES);
         self.make_room_in_run(bytes, run);
@@ -72,8 +75,7 @@ impl<T: Clone> Store<T> {
         let item = Item {
             value,
             bytes,
-            run: run.clone(),
-            owner: owner.clone(),
+            keeper: user.clone(),
             last_use: 0,
             used_at: Instant::now(),
             _charge: charge,
@@ -117,15 +119,15 @@ impl<T: Clone> Store<T> {
             .max_by_key(|holding| holding.bytes)
     }
 
-    pub(super) fn get(&mut self, id: &str, run: &Arc<str>) -> Result<T, Missing> {
-        let item = self.take_own(id, run)?;
+    pub(super) fn get(&mut self, id: &str, user: &User) -> Result<T, Missing> {
+        let item = self.take_own(id, user)?;
         let value = item.value.clone();
         self.put(id.into(), item);
         Ok(value)
     }
 
-    pub(super) fn remove(&mut self, id: &str, run: &Arc<str>) -> Result<T, Missing> {
-        self.take_own(id, run).map(|item| item.value)
+    pub(super) fn remove(&mut self, id: &str, user: &User) -> Result<T, Missing> {
+        self.take_own(id, user).map(|item| item.value)
     }
 
     /// Drops the run's values that have been unused for this long, and says when the next one will
@@ -141,8 +143,12 @@ impl<T: Clone> Store<T> {
         }
     }
 
-    fn take_own(&mut self, id: &str, run: &Arc<str>) -> Result<Item<T>, Missing> {
-        if self.items.get(id).is_some_and(|item| item.run != *run) {
+    fn take_own(&mut self, id: &str, user: &User) -> Result<Item<T>, Missing> {
+        if self
+            .items
+            .get(id)
+            .is_some_and(|item| item.keeper.home.id != user.home.id)
+        {
             return Err(Missing::OtherRun);
         }
         self.take(id).ok_or(Missing::Unknown)
@@ -180,8 +186,8 @@ impl<T: Clone> Store<T> {
 impl<T> Item<T> {
     fn holders(&self) -> [Holder; 2] {
         [
-            Holder::Run(self.run.clone()),
-            Holder::Owner(self.owner.key()),
+            Holder::Run(self.keeper.run.clone()),
+            Holder::Owner(self.keeper.owner.key()),
         ]
     }
 }

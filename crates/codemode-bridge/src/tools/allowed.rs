@@ -1,69 +1,21 @@
-//! An agent's rules, and what they leave of one offer.
+//! What an agent's rules leave of one offer.
 
 use std::sync::Arc;
 
-use codemode_catalog::{BadGlob, Entry, Policy, Section};
-use codemode_config::{Surface, ToolSettings};
+use codemode_catalog::{Entry, Section};
+use codemode_config::Surface;
 
 use super::callable::{Callable, OfferedTool};
 use super::offer::Offer;
+use super::rules::{Role, Rules};
 use super::shown::REPLACED_NAMES;
 
-/// What an agent's settings say about tools.
-#[derive(Default)]
-pub(super) struct Rules {
-    /// `None` if they allow no tool at all.
-    pub surface: Option<Surface>,
-    pub policy: Policy,
-}
-
-impl Rules {
-    pub(super) fn new(settings: &ToolSettings) -> Result<Self, BadGlob> {
-        let policy = settings
-            .allow
-            .iter()
-            .try_fold(Policy::default(), Policy::allow)?
-            .deny(&settings.deny)?
-            .direct_only(&settings.direct_only)?
-            .require_approval(&settings.require_approval)?;
-        let has_tools = !settings.allow.iter().any(Vec::is_empty);
-        Ok(Self {
-            surface: has_tools.then_some(settings.surface),
-            policy,
-        })
-    }
-
-    fn admit(&self, offer: &Offer, tools: &[Arc<OfferedTool>]) -> Vec<Callable> {
-        tools
-            .iter()
-            .filter(|tool| self.policy.allows(&tool.entry))
-            .map(|tool| Callable::new(tool.clone(), self.policy.needs_approval(&tool.entry)))
-            .map(|callable| callable.limited_by(offer.concurrency.clone()))
-            .collect()
-    }
-
-    fn admit_methods(&self, offer: &Offer) -> Vec<Callable> {
-        let allowed = self.admit(offer, &offer.methods);
-        let with_principal = |method: &Callable| {
-            let name = principal(method.entry().name());
-            let principal = allowed.iter().find(|other| other.entry().name() == name)?;
-            let mut method = method.clone();
-            method.needs_approval |= principal.needs_approval;
-            Some(method)
-        };
-        allowed.iter().filter_map(with_principal).collect()
-    }
-}
-
-/// A method that shows part of what another does is guarded as that one is too, so that a rule
-/// which names the one cannot be got round by the other.
-fn principal(method: &str) -> &str {
-    match method {
-        "resources/templates/list" => "resources/list",
-        "resources/subscribe" | "resources/complete" => "resources/read",
-        "prompts/complete" => "prompts/get",
-        _ => method,
-    }
+fn admit(rules: &Rules, offer: &Offer, tools: &[Arc<OfferedTool>], role: Role) -> Vec<Callable> {
+    let callable = |tool: &Arc<OfferedTool>| {
+        let guards = rules.guards(&tool.entry, role)?;
+        Some(Callable::new(tool.clone(), role, guards).limited_by(offer.concurrency.clone()))
+    };
+    tools.iter().filter_map(callable).collect()
 }
 
 /// What the rules leave of one offer. Toolsets share it for as long as the offer stands.
@@ -81,7 +33,7 @@ pub(super) struct Allowed {
 
 impl Allowed {
     pub(super) fn new(rules: &Rules, offer: &Arc<Offer>, earlier: Option<&Self>) -> Self {
-        let mut catalogued = rules.admit(offer, &offer.tools);
+        let mut catalogued = admit(rules, offer, &offer.tools, Role::Tool);
         let direct = if rules.surface == Some(Surface::Direct) {
             catalogued.clone()
         } else {
@@ -100,7 +52,7 @@ impl Allowed {
         let is_up = offer.origin.is_source() && offer.problem.is_none();
         // A trusted source counts as a plugin, and still has its methods.
         let methods = if is_up || is_wanted {
-            rules.admit_methods(offer)
+            admit(rules, offer, &offer.methods, Role::Method)
         } else {
             Vec::new()
         };

@@ -6,6 +6,7 @@ use codemode_catalog::Entry;
 use codemode_namespaces::{Json, Tool, ToolError, ToolOutput};
 
 use super::contract::Contract;
+use super::rules::{Guards, Role};
 use crate::owner::Resource;
 
 /// A tool under its id, whatever the policy.
@@ -30,15 +31,17 @@ impl OfferedTool {
 #[derive(Clone)]
 pub(crate) struct Callable {
     offered: Arc<OfferedTool>,
-    pub needs_approval: bool,
+    pub role: Role,
+    pub guards: Guards,
     concurrency: Option<Arc<Resource>>,
 }
 
 impl Callable {
-    pub(super) fn new(offered: Arc<OfferedTool>, needs_approval: bool) -> Self {
+    pub(super) fn new(offered: Arc<OfferedTool>, role: Role, guards: Guards) -> Self {
         Self {
             offered,
-            needs_approval,
+            role,
+            guards,
             concurrency: None,
         }
     }

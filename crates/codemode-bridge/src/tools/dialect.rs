@@ -32,6 +32,57 @@ const NAMING_SCHEMAS: [&str; 6] = [
     "properties",
 ];
 
+const OTHER_KEYWORDS: [&str; 31] = [
+    "$anchor",
+    "$comment",
+    "$id",
+    "$ref",
+    "$schema",
+    "const",
+    "default",
+    "dependentRequired",
+    "deprecated",
+    "description",
+    "enum",
+    "examples",
+    "exclusiveMaximum",
+    "exclusiveMinimum",
+    "format",
+    "maxContains",
+    "maxItems",
+    "maxLength",
+    "maxProperties",
+    "maximum",
+    "minContains",
+    "minItems",
+    "minLength",
+    "minProperties",
+    "minimum",
+    "multipleOf",
+    "pattern",
+    "required",
+    "title",
+    "type",
+    "uniqueItems",
+];
+
+/// The first key, at any level, that a validator would pass over. The parser has bounded the depth.
+pub(super) fn unknown_keyword(schema: &Value) -> Option<&str> {
+    if let Value::Array(schemas) = schema {
+        return schemas.iter().find_map(unknown_keyword);
+    }
+    schema
+        .as_object()?
+        .iter()
+        .find_map(|(key, value)| match key.as_str() {
+            key if HOLDING_SCHEMAS.contains(&key) => unknown_keyword(value),
+            key if NAMING_SCHEMAS.contains(&key) => {
+                value.as_object()?.values().find_map(unknown_keyword)
+            }
+            key => (!OTHER_KEYWORDS.contains(&key)).then_some(key),
+        })
+}
+
 /// Rewrites those words in the draft that the schema names, or else in the latest.
 pub(super) fn normalise(schema: &mut Value) {
     let draft = schema["$schema"].as_str().unwrap_or("2020-12");

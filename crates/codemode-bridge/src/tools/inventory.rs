@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use codemode_catalog::BadGlob;
 use codemode_config::Config;
 use codemode_namespaces::{Plugin, RegistrationError, Registry, Tool};
 use event_listener::{Event, EventListener};
 use parking_lot::Mutex;
 
-use super::allowed::Rules;
+use super::explain::{self, Case, Explanation};
 use super::offer::{Offer, ServerTools};
+use super::rules::Rules;
 use super::toolset::Toolset;
 use super::unmatched::{self, UnmatchedGlob};
+use crate::error::Error;
 
 /// Whoever makes a change builds the new toolsets, so that no run ever waits for that.
 pub(crate) struct Inventory {
@@ -31,6 +32,8 @@ struct Offers {
 }
 
 struct Snapshot {
+    /// The one whose policy is in force.
+    config: Arc<Config>,
     offers: Vec<Arc<Offer>>,
     global: Arc<Toolset>,
     /// `None` for an agent whose policy cannot be read.
@@ -41,25 +44,14 @@ impl Inventory {
     pub(crate) fn new(
         config: &Config,
         client_tools: &[(String, Arc<dyn Tool>)],
-    ) -> Result<Self, BadGlob> {
-        let empty =
-            |agent| Rules::new(config.tools(agent)).map(|rules| Arc::new(Toolset::new(rules)));
-        let by_agent = config
-            .agent_ids()
-            .map(|id| (id.to_owned(), empty(Some(id)).ok()))
-            .collect();
+    ) -> Result<Self, Error> {
         let offers = Offers {
             registry: Registry::default(),
             plugins: BTreeMap::new(),
             sources: BTreeMap::new(),
             clients: Offer::of_clients(client_tools),
         };
-        let snapshot = Snapshot {
-            offers: Vec::new(),
-            global: empty(None)?,
-            by_agent,
-        }
-        .updated(&offers);
+        let snapshot = Snapshot::empty(config)?.updated(&offers);
         Ok(Self {
             offers: Mutex::new(offers),
             current: Mutex::new(Arc::new(snapshot)),
@@ -95,11 +87,47 @@ impl Inventory {
         }
     }
 
+    pub(crate) fn remove_source(&self, name: &str) {
+        let mut offers = self.offers.lock();
+        offers.sources.remove(name);
+        self.publish(&offers);
+    }
+
+    pub(crate) fn set_policy(&self, config: &Config) -> Result<(), Error> {
+        let offers = self.offers.lock();
+        let earlier = self.snapshot();
+        let mut next = Snapshot::empty(config)?;
+        for id in config.agent_ids() {
+            next.toolset(Some(id))?;
+        }
+        // The runs of an agent that has gone must not fall back on the global policy.
+        for id in earlier.by_agent.keys() {
+            let no_tools = || Some(Arc::new(Toolset::none()));
+            next.by_agent.entry(id.clone()).or_insert_with(no_tools);
+        }
+        let next = Arc::new(next.updated(&offers));
+        for agent in earlier
+            .by_agent
+            .keys()
+            .map(|id| Some(id.as_str()))
+            .chain([None])
+        {
+            if let (Ok(old), Ok(new)) = (earlier.toolset(agent), next.toolset(agent)) {
+                old.rules.supersede(new.rules.clone());
+            }
+        }
+        self.replace(next);
+        Ok(())
+    }
+
     fn publish(&self, offers: &Offers) {
         // This outlives the lock below, since freeing a large snapshot takes long.
         let earlier = self.snapshot();
-        let updated = Arc::new(earlier.updated(offers));
-        *self.current.lock() = updated;
+        self.replace(Arc::new(earlier.updated(offers)));
+    }
+
+    fn replace(&self, snapshot: Arc<Snapshot>) {
+        *self.current.lock() = snapshot;
         self.changed.notify(usize::MAX);
     }
 
@@ -111,29 +139,57 @@ impl Inventory {
         self.current.lock().clone()
     }
 
-    pub(crate) fn toolset(
-        &self,
-        config: &Config,
-        agent: Option<&str>,
-    ) -> Result<Arc<Toolset>, BadGlob> {
-        let snapshot = self.snapshot();
-        match agent.and_then(|id| snapshot.by_agent.get(id)) {
-            Some(Some(toolset)) => Ok(toolset.clone()),
-            Some(None) => Rules::new(config.tools(agent)).map(|_| Arc::new(Toolset::none())),
-            None => Ok(snapshot.global.clone()),
-        }
+    pub(crate) fn toolset(&self, agent: Option<&str>) -> Result<Arc<Toolset>, Error> {
+        self.snapshot().toolset(agent)
     }
 
-    pub(crate) fn unmatched_globs(
-        &self,
-        config: &Config,
-        agent: Option<&str>,
-    ) -> Vec<UnmatchedGlob> {
-        unmatched::globs(config.tools(agent), &self.snapshot().offers)
+    pub(crate) fn unmatched_globs(&self, agent: Option<&str>) -> Vec<UnmatchedGlob> {
+        let snapshot = self.snapshot();
+        unmatched::globs(snapshot.config.tools(agent), &snapshot.offers)
+    }
+
+    pub(crate) fn explain(&self, case: &Case) -> Result<Option<Explanation>, Error> {
+        let snapshot = self.snapshot();
+        let rules = &snapshot.toolset(case.agent)?.rules;
+        Ok(explain::explain(
+            case,
+            &snapshot.config,
+            rules,
+            &snapshot.offers,
+        ))
     }
 }
 
 impl Snapshot {
+    /// With this config's policy, and no tools yet.
+    fn empty(config: &Config) -> Result<Self, Error> {
+        let empty =
+            |agent| Rules::new(config.tools(agent)).map(|rules| Arc::new(Toolset::new(rules)));
+        let global = empty(None)?;
+        let mut by_agent = HashMap::new();
+        for id in config.agent_ids() {
+            let toolset = match empty(Some(id)) {
+                // That stops only this agent's runs.
+                Err(Error::Policy(_)) => None,
+                toolset => Some(toolset?),
+            };
+            by_agent.insert(id.to_owned(), toolset);
+        }
+        Ok(Self {
+            config: Arc::new(config.clone()),
+            offers: Vec::new(),
+            global,
+            by_agent,
+        })
+    }
+
+    fn toolset(&self, agent: Option<&str>) -> Result<Arc<Toolset>, Error> {
+        match agent.and_then(|id| self.by_agent.get(id)) {
+            Some(Some(toolset)) => Ok(toolset.clone()),
+            Some(None) => Rules::new(self.config.tools(agent)).map(|_| Arc::new(Toolset::none())),
+            None => Ok(self.global.clone()),
+        }
+    }
     fn updated(&self, offers: &Offers) -> Self {
         let Offers {
             registry,
@@ -154,6 +210,7 @@ impl Snapshot {
             .map(|(id, toolset)| (id.clone(), toolset.as_deref().map(update)))
             .collect();
         Self {
+            config: self.config.clone(),
             global: update(&self.global),
             by_agent,
             offers,

@@ -68,6 +68,39 @@ impl Schema {
         })
     }
 
+    /// For a schema that exempts. A misspelt keyword would be ignored, and so let more through.
+    pub(super) fn compile_strictly(schema: &Value) -> Result<Self, String> {
+        if let Some(unknown) = dialect::unknown_keyword(schema) {
+            return Err(format!(
+                "{:?} is no keyword of JSON Schema",
+                clip(unknown, 100)
+            ));
+        }
+        let options = || {
+            let options = jsonschema::options_for::<TimedJson>().offline();
+            options
+                .should_validate_formats(true)
+                .should_ignore_unknown_formats(false)
+        };
+        // Only a pattern that needs backtracking can take long on a small value.
+        let linear = options()
+            .with_pattern_options(PatternOptions::regex())
+            .build(schema);
+        let has_patterns = linear.is_err();
+        let validator = linear.or_else(|_| options().build(schema));
+        Ok(Self {
+            validator: validator.map_err(|error| clip(&error.to_string(), 300))?,
+            max_value_bytes: usize::MAX,
+            has_patterns,
+        })
+    }
+
+    /// A check that takes too long is a no.
+    pub(super) fn accepts(&self, value: &Value) -> bool {
+        let deadline = Instant::now() + MAX_CHECK_TIME;
+        timed::check(value, deadline, |value| self.validator.is_valid(value)) == Some(true)
+    }
+
     /// What is wrong with a value, as the end of a sentence about it.
     pub(super) fn mismatch(&self, json: &Json) -> Option<String> {
         if json.as_str().len() > self.max_value_bytes {

@@ -8,9 +8,10 @@ use codemode_catalog::{Among, Catalog, Entry, Origin};
 use codemode_config::Surface;
 use codemode_namespaces::{Plugin, Tool};
 
-use super::allowed::{Allowed, Rules};
+use super::allowed::Allowed;
 use super::callable::{Callable, OfferedTool};
 use super::offer::{About, Offer};
+use super::rules::{Guards, Role, Rules};
 use super::shown::{self, Shown};
 use crate::result::Sources;
 
@@ -26,7 +27,7 @@ pub(crate) struct Toolset {
     pub plugins: Vec<Arc<Plugin>>,
     /// Why each unusable source is so.
     pub problems: BTreeMap<String, String>,
-    rules: Arc<Rules>,
+    pub rules: Arc<Rules>,
     parts: Vec<Arc<Allowed>>,
     quick_index: OnceLock<String>,
 }
@@ -178,7 +179,8 @@ impl Toolset {
         let callable = self
             .callable(id)
             .or_else(|| shown.find(|tool| tool.entry().id() == id));
-        callable.is_some_and(|callable| !callable.needs_approval)
+        let sets_off_a_rule = self.rules.list.iter().any(|rule| rule.is_set_off_by(id));
+        callable.is_some_and(|callable| callable.guards.are_none()) && !sets_off_a_rule
     }
 
     pub(crate) fn quick_index(&self) -> &str {
@@ -189,7 +191,7 @@ impl Toolset {
 fn outside_policy(tool: &Arc<dyn Tool>) -> Callable {
     let entry = Entry::new(Origin::Core, tool.definition().clone());
     let offered = OfferedTool::new(Arc::new(entry), tool.clone());
-    Callable::new(Arc::new(offered), false)
+    Callable::new(Arc::new(offered), Role::Control, Guards::default())
 }
 
 fn count(parts: &[Arc<Allowed>]) -> Sources {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use codemode_catalog::{Entry, right_spelling};
+use codemode_catalog::{Entry, Policy, right_spelling};
 use codemode_config::ToolSettings;
 
-use super::allowed::Rules;
 use super::offer::Offer;
+use super::rules::Rules;
 
 const MAX_SHOWN_IDS: usize = 8;
 
@@ -22,7 +22,7 @@ pub(super) fn globs(settings: &ToolSettings, offers: &[Arc<Offer>]) -> Vec<Unmat
         &settings.direct_only,
         &settings.require_approval,
     ];
-    if lists.into_iter().chain(&settings.allow).all(Vec::is_empty) {
+    if lists.into_iter().chain(&settings.allow).all(Vec::is_empty) && settings.rules.is_empty() {
         return Vec::new();
     }
     let Ok(rules) = Rules::new(settings) else {
@@ -32,14 +32,25 @@ pub(super) fn globs(settings: &ToolSettings, offers: &[Arc<Offer>]) -> Vec<Unmat
         .iter()
         .flat_map(|offer| offer.tools.iter().chain(&offer.methods));
     let entries: Vec<_> = tools.map(|tool| Entry::clone(&tool.entry)).collect();
-    let unmatched = rules.policy.unmatched(&entries).into_iter();
-    unmatched
-        .map(|(list, glob)| UnmatchedGlob::new(list, glob, &right_spelling(glob, &entries)))
-        .collect()
+    let unmatched =
+        |place: &str, glob| UnmatchedGlob::new(place, glob, &right_spelling(glob, &entries));
+    let mut found = Vec::new();
+    for (list, glob) in rules.policy.unmatched(&entries) {
+        found.push(unmatched(&format!("tools.{list}"), glob));
+    }
+    for rule in &settings.rules {
+        for glob in rule.tools.iter().chain(rule.after.iter().flatten()) {
+            let alone = Policy::default().deny([glob]).unwrap_or_default();
+            if entries.iter().all(|entry| alone.allows(entry)) {
+                found.push(unmatched(&rule.place, glob));
+            }
+        }
+    }
+    found
 }
 
 impl UnmatchedGlob {
-    fn new(list: &str, glob: &str, meant: &[String]) -> Self {
+    fn new(place: &str, glob: &str, meant: &[String]) -> Self {
         let shown: Vec<_> = meant
             .iter()
             .take(MAX_SHOWN_IDS)
@@ -51,7 +62,7 @@ impl UnmatchedGlob {
             _ => format!("write ids such as {}", shown.join(", ")),
         };
         Self {
-            warning: format!("tools.{list}: {glob:?} matches no tool; {advice}"),
+            warning: format!("{place}: {glob:?} matches no tool; {advice}"),
             is_misspelt: !meant.is_empty(),
         }
     }

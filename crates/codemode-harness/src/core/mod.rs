@@ -221,7 +221,9 @@ impl Core {
     /// Starts the run that all of the turn's attempts share.
     fn start_run(&self, session: &Session, state: &Arc<TurnState>) -> Result<Run, TurnError> {
         let mut options = state.turn.run_options.clone();
-        options = options.session(session.id(), session.key());
+        options = options
+            .session(session.id(), session.key())
+            .history(session.history());
         if let Some(agent) = &state.turn.agent {
             options = options.agent(agent);
         }

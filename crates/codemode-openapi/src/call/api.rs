@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use codemode::{CallContext, ToolError};
+use codemode::{CallContext, Cancellation, ToolError};
 use codemode_advice::rest as advice;
 use codemode_mcp::OAuthClient;
 use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
@@ -24,6 +24,8 @@ pub(crate) struct Api {
     pub credentials: Credentials,
     pub oauth: OAuthClient,
     pub routes: Routes,
+    /// A cell may outlast the entry, and must not go on with its credentials.
+    pub stopped: Cancellation,
 }
 
 impl Api {
@@ -34,6 +36,15 @@ impl Api {
         mut request: Request,
         context: &CallContext,
     ) -> Result<Response, ToolError> {
+        if self.stopped.is_cancelled() {
+            return Err(self.broken(advice::STOPPED, false));
+        }
+        for (name, value) in context.trace.iter().flat_map(|trace| trace.fields()) {
+            request
+                .headers_mut()
+                .entry(name)
+                .or_insert(value.try_into()?);
+        }
         let mut token = self.token(None).await?;
         let mut has_renewed = false;
         let mut redirects = 0..MAX_REDIRECTS;

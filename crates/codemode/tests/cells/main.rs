@@ -1,5 +1,6 @@
 //! Code mode through its public API, with real workers.
 
+mod approvals;
 mod calls;
 mod catalog;
 mod cuts;
@@ -13,6 +14,7 @@ mod lying;
 mod namespaces;
 mod owners;
 mod resume;
+mod rules;
 mod scripts;
 mod shapes;
 mod source;

@@ -30,6 +30,8 @@ class Approval:
     """Such as `mcp:github:create_issue`."""
     input: Any
     conversation: str
+    reasons: tuple[str, ...] = ()
+    """Each of the config's rules that asks about it, in words for a person."""
 
 
 class Options(TypedDict, total=False):
@@ -119,7 +121,8 @@ class _Keeper:
                 return await function.call(params["json"], params["conversation"])
             case "codemode/approve":
                 arguments = json.loads(params["json"])
-                asked = Approval(params["name"], params["id"], arguments, params["conversation"])
+                conversation, reasons = params["conversation"], tuple(params["reasons"])
+                asked = Approval(params["name"], params["id"], arguments, conversation, reasons)
                 return {"approved": await self._is_approved(asked)}
         return {}
 

@@ -68,7 +68,7 @@ pub(super) async fn drive(environment: Arc<Environment>, launch: Launch, mut wai
         let cell = environment.sandbox.start(program).await?;
         Ok((cell, running_slot))
     };
-    let started = unless_cancelled(&path.run.cancellation, &mut waiter, start).await;
+    let started = unless_cancelled(&environment.home.ended, &mut waiter, start).await;
     let (cell, running_slot) = match started.flatten() {
         Ok(started) => started,
         Err(failure) => {
@@ -126,7 +126,7 @@ enum Unparked {
 
 impl Driver<'_> {
     async fn run(mut self, mut waiter: Waiter, mut running_slot: Vec<Charge>) {
-        let run_ended = &self.environment.path.run.cancellation;
+        let run_ended = &self.environment.home.ended;
         let exit = loop {
             let suspended = unless_cancelled(run_ended, &mut waiter, self.run_until_suspended());
             let (cell_id, pause) = match suspended.await.map_err(Exit::Cancelled).flatten() {
@@ -223,11 +223,18 @@ impl Driver<'_> {
         if let Some(place) = &self.place {
             return Some(place.cell_id.clone());
         }
-        let Environment { path, parking, .. } = self.environment;
+        let Environment {
+            path,
+            parking,
+            home,
+            ..
+        } = self.environment;
         let keeper = self.guest.keeper.as_ref();
         let cell_id = keeper.map_or_else(|| fresh_id("cm"), |keeper| keeper.cell_id.clone());
         match path.quota.parked_place() {
-            Ok(charges) => self.place = Some(parking.place(&cell_id, &path.run, charges)),
+            Ok(charges) => {
+                self.place = Some(parking.place(&cell_id, home, &path.judge.history, charges))
+            }
             Err(_) if self.is_all_in_store() => {}
             Err(_) => return None,
         }
@@ -240,10 +247,15 @@ impl Driver<'_> {
 
     /// Keeps the calls going until a `wait` comes.
     async fn park_until_waited(&mut self, next_waiter: oneshot::Receiver<Waiter>) -> Unparked {
-        let Environment { path, settings, .. } = self.environment;
+        let Environment {
+            path,
+            settings,
+            home,
+            ..
+        } = self.environment;
         let expiry = Instant::now() + Duration::from_secs(settings.snapshot_ttl_seconds);
         let run_ended = async {
-            path.run.cancellation.cancelled().await;
+            home.ended.cancelled().await;
             Unparked::Left
         };
         let expired = async {
