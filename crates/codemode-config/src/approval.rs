@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 /// Which of a server's tools need a yes. The default is none.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Approval {
     default: Mode,
     tools: HashMap<String, Mode>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 enum Mode {
     #[default]
     Never,

@@ -8,16 +8,14 @@ use std::sync::Arc;
 use codemode_dialects::{Dialect, document};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::server_list::{Found, ServerList};
 use crate::tools::{Layers, ToolsBlock};
 use crate::variables::Variables;
 use crate::{
-    AgentSettings, Agents, ConfigError, PluginSettings, ProviderSettings, Script, Secrets, Server,
-    Surface, ToolSettings, UnsetVariable, foreign, scripts, section, server_entry,
+    AgentSettings, Agents, ConfigError, GatewaySettings, PluginSettings, ProviderSettings, Script,
+    Secrets, Server, Surface, ToolSettings, UnsetVariable, foreign, scripts, section, server_entry,
 };
 
 /// Validated settings. The default has code mode off, no policy and no servers.
@@ -36,6 +34,8 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Config {
     file: Option<PathBuf>,
+    /// The folder that the user works in, if they have named one.
+    project: Option<PathBuf>,
     document: Arc<Value>,
     tools: ToolSettings,
     agent_tools: IndexMap<String, ToolSettings>,
@@ -47,25 +47,6 @@ pub struct Config {
     warnings: Vec<String>,
 }
 
-/// The block `gateway`, for serving over HTTP.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct GatewaySettings {
-    /// Bearer tokens. Each is a client of its own.
-    pub tokens: Vec<String>,
-    /// Values of the `Host` header to accept, beside loopback names and the address that is
-    /// served.
-    pub allowed_hosts: Vec<String>,
-    /// Values of the `Origin` header to accept. Requests from any other web page are refused.
-    pub allowed_origins: Vec<String>,
-    /// A PostgreSQL URL, for durable cells that any replica can continue. Without one they are kept
-    /// in the state folder.
-    // Only `store_url` reads it, so another program's key of this name does no harm.
-    #[schemars(with = "Option<String>")]
-    store: IgnoredAny,
-}
-
 impl Config {
     /// Reads a file: TOML if its name ends in `.toml`, and otherwise JSON5.
     ///
@@ -73,7 +54,7 @@ impl Config {
     /// The file cannot be read, is not UTF-8, is over 16 MiB or has a syntax error, or
     /// [`from_value`](Self::from_value) would refuse its settings.
     pub fn load(file: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        Self::read_file(file.as_ref(), None)
+        Self::read_file(file.as_ref(), None, Secrets::default())
     }
 
     /// The same, for somebody who works in the folder `workspace`. That is `${workspaceFolder}` if
@@ -86,10 +67,24 @@ impl Config {
         file: impl AsRef<Path>,
         workspace: impl AsRef<Path>,
     ) -> Result<Self, ConfigError> {
-        Self::read_file(file.as_ref(), Some(workspace.as_ref()))
+        Self::read_file(file.as_ref(), Some(workspace.as_ref()), Secrets::default())
     }
 
-    fn read_file(file: &Path, workspace: Option<&Path>) -> Result<Self, ConfigError> {
+    /// Reads its file again. The two share their [`secrets`](Self::secrets).
+    ///
+    /// # Errors
+    /// Those of [`load`](Self::load), or it came from no file.
+    pub fn reloaded(&self) -> Result<Self, ConfigError> {
+        let no_file = || ConfigError::invalid("the config", "it came from no file");
+        let file = self.file().ok_or_else(no_file)?;
+        Self::read_file(file, self.project.as_deref(), self.secrets().clone())
+    }
+
+    fn read_file(
+        file: &Path,
+        workspace: Option<&Path>,
+        secrets: Secrets,
+    ) -> Result<Self, ConfigError> {
         let document = document::read(file)
             .and_then(|text| document::parse(&text, file))
             .map_err(ConfigError::of_document)?;
@@ -97,7 +92,7 @@ impl Config {
         let workspace = workspace.and_then(|folder| dunce::canonicalize(folder).ok());
         Ok(Self {
             file: Some(file.into()),
-            ..Self::read(document, Some(&absolute), workspace.as_deref())?
+            ..Self::read(document, Some(&absolute), workspace.as_deref(), secrets)?
         })
     }
 
@@ -108,13 +103,14 @@ impl Config {
     /// that of another, a server stands twice, or `workspace` is no string or names an unset
     /// variable. A server that merely cannot be started is no error; see [`Server::endpoint`].
     pub fn from_value(document: Value) -> Result<Self, ConfigError> {
-        Self::read(document, None, None)
+        Self::read(document, None, None, Secrets::default())
     }
 
     fn read(
         document: Value,
         file: Option<&Path>,
         project: Option<&Path>,
+        secrets: Secrets,
     ) -> Result<Self, ConfigError> {
         if !document.is_object() {
             return Err(ConfigError::invalid(
@@ -134,9 +130,10 @@ impl Config {
         }
         foreign::warn_of_file_guards(&document, &mut warnings);
 
-        let variables = file.map_or_else(Variables::default, |file| {
+        let mut variables = file.map_or_else(Variables::default, |file| {
             Variables::for_file(file, project)
         });
+        variables.secrets = secrets;
         let current_folder = std::env::current_dir().unwrap_or_default();
         let folder = file.and_then(Path::parent).unwrap_or(&current_folder);
         let list = ServerList {
@@ -164,6 +161,7 @@ impl Config {
         };
         Ok(Self {
             file: None,
+            project: project.map(Into::into),
             scripts,
             overlooked_server: overlooked,
             tools: global.settings,
@@ -225,22 +223,11 @@ impl Config {
     /// use the name too.
     ///
     /// # Errors
-    /// A value in the block has the wrong type, or a token is empty or names an unset variable.
+    /// A value in the block has the wrong type, or a token is empty or names an unset variable, or
+    /// a named one stands twice or has an unknown agent.
     pub fn gateway(&self) -> Result<GatewaySettings, ConfigError> {
-        let mut gateway: GatewaySettings = section::optional(&self.document, "gateway")?;
-        for token in &mut gateway.tokens {
-            *token = self
-                .expand(token)
-                .map_err(|unset| ConfigError::invalid("gateway.tokens", unset.to_string()))?;
-            if token.trim().is_empty() {
-                return Err(ConfigError::invalid(
-                    "gateway.tokens",
-                    "a token is empty; give it a long random value",
-                ));
-            }
-            self.secrets().add(token);
-        }
-        Ok(gateway)
+        let is_agent = |id: &str| self.agent_tools.contains_key(id);
+        GatewaySettings::read(&self.document, &self.variables, is_agent)
     }
 
     /// The URL in `gateway.store`, with variables expanded.

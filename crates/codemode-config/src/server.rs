@@ -23,7 +23,7 @@ use crate::approval::Approval;
 /// assert!(servers[1].endpoint.is_err());
 /// # Ok::<(), codemode_config::ConfigError>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Server {
     /// Its key in the file.
@@ -55,7 +55,7 @@ impl Server {
 }
 
 /// How to reach a [`Server`].
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Endpoint {
     /// A program that speaks MCP on its standard streams.
@@ -87,7 +87,7 @@ pub enum Endpoint {
 }
 
 /// How to reach a REST API.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct OpenApiSettings {
     /// The document's URL, or its full path.
@@ -132,7 +132,7 @@ impl fmt::Debug for Endpoint {
 }
 
 /// How to get tokens from a server's authorization server. All of it is optional.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct OAuthSettings {

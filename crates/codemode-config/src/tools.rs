@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{CodeModeSettings, ConfigError, section};
+use crate::{CodeModeSettings, ConfigError, Rule, rule, section};
 
 const SHELL_ID: &str = "openclaw:core:exec";
 /// The keys of a [`ToolsBlock`].
-pub(crate) const KEYS: [&str; 8] = [
+pub(crate) const KEYS: [&str; 9] = [
     "codeMode",
     "toolSearch",
     "swarm",
@@ -17,6 +17,7 @@ pub(crate) const KEYS: [&str; 8] = [
     "deny",
     "directOnly",
     "requireApproval",
+    "rules",
 ];
 
 /// What one agent may use, and how it is shown.
@@ -53,6 +54,8 @@ pub struct ToolSettings {
     pub direct_only: Vec<String>,
     /// Globs of tools whose every call needs a yes.
     pub require_approval: Vec<String>,
+    /// The global rules, and then the agent's own.
+    pub rules: Vec<Rule>,
     /// Something was said for or against code mode.
     pub(crate) decided: bool,
 }
@@ -125,6 +128,8 @@ pub(crate) struct ToolsBlock {
     direct_only: Vec<String>,
     /// Globs; each call to a tool that matches needs a yes.
     require_approval: Vec<String>,
+    /// Each denies a call or asks about it, by its input and by what was called before.
+    rules: Vec<Rule>,
 }
 
 #[derive(JsonSchema)]
@@ -188,7 +193,7 @@ impl Layers {
         self.settings.swarm = section::read(&swarm_path, &self.swarm.clone().into())?;
         self.settings.code_mode = self.limits(&code_mode_path, &block, warnings)?;
         self.choose_surface(path)?;
-        self.add_policy(block);
+        self.add_policy(path, block)?;
         Ok(self)
     }
 
@@ -254,7 +259,7 @@ impl Layers {
         })
     }
 
-    fn add_policy(&mut self, block: ToolsBlock) {
+    fn add_policy(&mut self, path: &str, block: ToolsBlock) -> Result<(), ConfigError> {
         let settings = &mut self.settings;
         if settings.shell && block.shell == Some(false) {
             // The shell is registered once, for all agents.
@@ -265,6 +270,10 @@ impl Layers {
         settings.deny.extend(block.deny);
         settings.direct_only.extend(block.direct_only);
         settings.require_approval.extend(block.require_approval);
+        settings
+            .rules
+            .extend(rule::placed(&format!("{path}.rules"), block.rules)?);
+        Ok(())
     }
 }
 
