@@ -1,8 +1,11 @@
 //! The callers with one token, or with none, and what they hold of the gateway.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use codemode::{Owner, Resource, Run};
+use codemode::config::ToolSettings;
+use codemode::{Cancellation, Owner, Resource, Run, RunGroup};
 use parking_lot::Mutex;
 use rmcp::model::{ErrorData, Extensions};
 use tokio::sync::watch;
@@ -10,13 +13,26 @@ use uuid::Uuid;
 
 use super::backend::Backend;
 use super::directory::Directory;
+use crate::relay::Inbox;
 
 /// A direct call's input may be 16 MiB.
 pub(super) const MAX_REQUEST_BYTES: usize = 20 << 20;
 /// Past this many bytes of unread answers, an owner's calls wait.
 const MAX_UNREAD_BYTES: usize = 64 << 20;
 
+/// Who comes in with a token. The default is whoever needs none.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Identity {
+    pub token: Option<String>,
+    pub name: Option<String>,
+    pub agent: Option<String>,
+}
+
+/// What suspended cells have to say, by `runId`. The next `wait` passes it on.
+pub(super) type Inboxes = Arc<Mutex<HashMap<String, Inbox>>>;
+
 pub(super) struct Account {
+    pub identity: Identity,
     pub id: Uuid,
     pub backend: Backend,
     pub owner: Owner,
@@ -31,37 +47,65 @@ pub(super) struct Account {
     pub directory: Mutex<Directory>,
     /// Without any, there are no prompts, resources or logs to promise.
     pub has_sources: bool,
-    unread: Resource,
+    pub idle_time: Duration,
+    pub unread: Resource,
+    /// A named token's cells follow it from one session to the next.
+    group: Option<(RunGroup, Inboxes)>,
+    /// What ends each of its runs. `None` once its token has been revoked.
+    runs: Mutex<Option<Vec<Cancellation>>>,
 }
 
 impl Account {
-    /// One for each token, or one in all if there is none. If there are several, each has to leave
-    /// room for the others.
-    pub(super) fn several(
+    /// Its owner has the host to itself, until it is told otherwise.
+    pub(super) fn new(
         backend: &Backend,
-        tokens: &[String],
+        identity: Identity,
+        tools_changed: watch::Receiver<()>,
         max_running_calls: Option<usize>,
-    ) -> Vec<Self> {
-        let tools_changed = super::changes::watch(backend);
-        let count = tokens.len().max(1);
-        let unread = for_each_owner(MAX_UNREAD_BYTES, count);
-        let account = |number: usize| Self {
+    ) -> Self {
+        Self {
             id: Uuid::new_v4(),
             backend: backend.clone(),
-            owner: match tokens.get(number) {
+            owner: match &identity.token {
+                Some(token) => Owner::sole().named(token),
                 None => Owner::sole(),
-                Some(token) if count == 1 => Owner::sole().named(token.trim()),
-                Some(token) => Owner::shared().named(token.trim()),
             },
-            tools_changed: tools_changed.clone(),
+            tools_changed,
             max_running_calls,
             listing: tokio::sync::Mutex::default(),
             gathering: tokio::sync::Mutex::default(),
             directory: Mutex::default(),
             has_sources: !backend.codemode.sources().is_empty(),
-            unread: unread.clone(),
-        };
-        (0..count).map(account).collect()
+            idle_time: backend.idle_time(identity.agent.as_deref()),
+            unread: unshared(MAX_UNREAD_BYTES),
+            group: identity.name.is_some().then(Default::default),
+            runs: Mutex::new(Some(Vec::new())),
+            identity,
+        }
+    }
+
+    pub(super) fn settings(&self) -> &ToolSettings {
+        self.backend
+            .codemode
+            .config()
+            .tools(self.identity.agent.as_deref())
+    }
+
+    /// For a new client.
+    pub(super) fn inboxes(&self) -> Inboxes {
+        self.group
+            .as_ref()
+            .map_or_else(Inboxes::default, |(_, inboxes)| inboxes.clone())
+    }
+
+    /// Ends its cells and calls, and lets it start no more.
+    pub(super) fn revoke(&self) {
+        for run in self.runs.lock().take().into_iter().flatten() {
+            run.cancel();
+        }
+        if let Some((group, _)) = &self.group {
+            group.end();
+        }
     }
 
     /// Whether callers with no session may be different clients.
@@ -71,14 +115,26 @@ impl Account {
 
     pub(super) fn new_run(&self) -> Result<Run, ErrorData> {
         let session = Uuid::new_v4().to_string();
-        let options = (self.backend.options)().session(&session, format!("mcp:{session}"));
-        let options = options
+        let mut options = (self.backend.options_for(self.identity.agent.as_deref()))
+            .session(&session, format!("mcp:{session}"))
             .owner(self.owner.clone())
             .back_pressure(self.unread.clone());
-        self.backend
-            .codemode
-            .run(options)
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        if let (Some(name), Some((group, _))) = (&self.identity.name, &self.group) {
+            options = options.caller(name).group(group);
+        }
+        let run = self.backend.codemode.run(options);
+        let run = run.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let Some(runs) = &mut *self.runs.lock() else {
+            return Err(ErrorData::invalid_request(
+                "this token has been revoked",
+                None,
+            ));
+        };
+        if runs.len() == runs.capacity() {
+            runs.retain(|run| !run.is_cancelled());
+        }
+        runs.push(run.context().cancellation.clone());
+        Ok(run)
     }
 
     /// Ends when the owner has read enough of its answers to be given another.
@@ -92,9 +148,9 @@ impl Account {
     }
 }
 
-/// A resource of which every owner can have its full limit.
-pub(super) fn for_each_owner(limit: usize, owners: usize) -> Resource {
-    Resource::new(limit.saturating_mul(owners), limit)
+/// A resource that is one owner's alone.
+pub(super) fn unshared(limit: usize) -> Resource {
+    Resource::new(limit, limit)
 }
 
 /// What one request holds, such as charges. A transport puts this into the request, and keeps

@@ -2,28 +2,28 @@
 
 use std::sync::Arc;
 
-use codemode::Executor;
+use codemode::{Executor, RunOptions};
 use tokio::sync::watch;
 
 use super::backend::Backend;
 
-/// All clients see the same tools, so one run does the looking for all of them. It ends with the
-/// last receiver.
-pub(super) fn watch(backend: &Backend) -> watch::Receiver<()> {
+/// All clients of one agent see the same tools, so one run does the looking for all of them. It
+/// ends with the last receiver.
+pub(super) fn watch(backend: &Backend, agent: Option<&str>) -> watch::Receiver<()> {
+    let options = backend.options_for(agent).session("watch", "mcp:watch");
     let (sender, receiver) = watch::channel(());
     let backend = backend.clone();
     tokio::spawn(async move {
         tokio::select! {
-            () = report(backend, &sender) => {}
+            () = report(backend, options, &sender) => {}
             () = sender.closed() => {}
         }
     });
     receiver
 }
 
-async fn report(backend: Backend, sender: &watch::Sender<()>) {
+async fn report(backend: Backend, options: RunOptions, sender: &watch::Sender<()>) {
     backend.started.clone().await;
-    let options = (backend.options)().session("watch", "mcp:watch");
     let Ok(run) = backend.codemode.run(options) else {
         return;
     };

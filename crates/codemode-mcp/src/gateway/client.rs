@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use codemode::{Answer, Cancellation, Invocation, Run, ToolOutput};
+use codemode::{Answer, Cancellation, Invocation, Run, ToolOutput, TraceContext};
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{ErrorData, InputResponses};
@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::account::{Account, Delivery};
+use super::account::{Account, Delivery, Inboxes};
 use super::exchange::{self, Exchange, Step};
 use super::news::Interests;
 use super::peer;
@@ -31,8 +31,9 @@ pub(super) struct Client {
     /// A call that waits for a person holds none of these.
     running_calls: Semaphore,
     max_held_time: Duration,
-    /// What suspended cells have to say, by `runId`. The next `wait` passes it on.
-    inboxes: Mutex<HashMap<String, Inbox>>,
+    inboxes: Inboxes,
+    /// When a call last ended.
+    last_used: Mutex<Instant>,
     /// Calls that wait for the client to come back with answers, by `requestState`.
     held: Mutex<HashMap<String, Exchange>>,
 }
@@ -73,7 +74,7 @@ impl Call {
 
 impl Client {
     pub(super) fn new(account: &Arc<Account>, has_session: bool) -> Result<Arc<Self>, ErrorData> {
-        let limits = &account.backend.codemode.config().tools(None).code_mode;
+        let limits = &account.settings().code_mode;
         Ok(Arc::new(Self {
             run: Arc::new(account.new_run()?),
             account: account.clone(),
@@ -82,9 +83,16 @@ impl Client {
             open_calls: Arc::new(Semaphore::new(MAX_CALLS)),
             running_calls: Semaphore::new(account.max_running_calls.unwrap_or(MAX_CALLS)),
             max_held_time: Duration::from_secs(limits.snapshot_ttl_seconds),
-            inboxes: Mutex::default(),
+            inboxes: account.inboxes(),
+            last_used: Mutex::new(Instant::now()),
             held: Mutex::default(),
         }))
+    }
+
+    /// Whether it has made no call for so long that its conversation counts as over.
+    pub(super) fn has_lapsed(&self) -> bool {
+        self.open_calls.available_permits() == MAX_CALLS
+            && self.last_used.lock().elapsed() > self.account.idle_time
     }
 
     /// Takes a call as far as it goes within this request.
@@ -108,7 +116,9 @@ impl Client {
             biased;
             () = context.ct.cancelled() => None,
             step = step => Some(step),
+            () = self.run.context().cancellation.cancelled(), if self.account.is_shared() => None,
         };
+        *self.last_used.lock() = Instant::now();
         match step {
             None => Err(ErrorData::internal_error("the call was cancelled", None)),
             Some(Step::Answered(answer)) => {
@@ -177,6 +187,13 @@ impl Client {
         let (mut party, inbox) = self.party(peer::abilities(context));
         party.log_level = log_level;
         let mut invocation = exchange::connect(invocation, party);
+        if peer::is_stateless(context) {
+            // Each question then takes a request, and clients allow a call only a few.
+            invocation = invocation.approvals_in_rounds();
+        }
+        if let Some(trace) = trace_of(context) {
+            invocation = invocation.trace(trace);
+        }
         let run = self.run.clone();
         // The arguments stay charged for as long as they are held, which may be past the end of
         // their request.
@@ -238,4 +255,12 @@ impl Client {
         });
         state
     }
+}
+
+fn trace_of(context: &RequestContext<RoleServer>) -> Option<TraceContext> {
+    let field = |name: &str| context.meta.get(name)?.as_str();
+    TraceContext::new(
+        field("traceparent")?,
+        field("tracestate").unwrap_or_default(),
+    )
 }

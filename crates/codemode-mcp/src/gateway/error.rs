@@ -1,8 +1,8 @@
-//! Why a gateway cannot serve.
+//! Why a gateway cannot serve, or cannot take a new config.
 
 use codemode::ConfigError;
 
-/// Why a gateway cannot serve.
+/// Why a gateway cannot serve, or cannot take a new config.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ServeError {
@@ -18,4 +18,10 @@ pub enum ServeError {
     /// The listener failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// A new config would let everybody in.
+    #[error("it has no token left; keep one in gateway.tokens, or start the gateway again")]
+    LastToken,
+    /// A new config's policy cannot be read.
+    #[error(transparent)]
+    Policy(#[from] codemode::Error),
 }

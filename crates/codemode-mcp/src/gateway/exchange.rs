@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use codemode::{Answer, BoxFuture, Invocation, Progress, ToolCall, printable};
+use codemode::{Answer, Approval, BoxFuture, Invocation, Progress, ToolCall, printable};
 use rmcp::RoleServer;
 use rmcp::model::{ErrorData, InputRequest, InputRequiredResult, InputResponses};
 use rmcp::service::RequestContext;
@@ -33,21 +33,29 @@ pub(super) fn connect(invocation: Invocation, party: Party) -> Invocation {
     if !party.can_fill_forms() {
         return invocation;
     }
-    invocation.approver(move |call| is_approved(call, party.clone()))
+    invocation.scoped_approver(move |call| approval(call, party.clone()))
 }
 
 /// Anything but `accept` is a no, and so is no answer.
-async fn is_approved(call: ToolCall, party: Arc<Party>) -> bool {
+async fn approval(call: ToolCall, party: Arc<Party>) -> Approval {
     if call.input.as_str().len() > MAX_APPROVED_BYTES {
-        return false;
+        return Approval::No;
     }
+    let ask = format!("Allow {} to run with this input?", call.tool_id);
+    let first_line = [&[ask], call.reasons.as_slice()].concat().join(" ");
     let message = format!(
-        "Allow {} to run with this input?\n{}",
-        printable(&call.tool_id),
+        "{}\n{}",
+        printable(&first_line),
         printable(call.input.as_str())
     );
     // Some clients accept a form with no field by themselves, and a person would never see it.
-    let allow = json!({ "type": "string", "title": "Allow", "enum": ["once"], "default": "once" });
+    let allow = json!({
+        "type": "string",
+        "title": "Allow",
+        "description": "This call, or this tool with any input for the rest of the cell or the session.",
+        "enum": ["once", "cell", "session"],
+        "default": "once",
+    });
     let form = json!({ "type": "object", "properties": { "allow": allow } });
     let params = json!({ "mode": "form", "message": message, "requestedSchema": form });
     let question = Question {
@@ -55,10 +63,13 @@ async fn is_approved(call: ToolCall, party: Arc<Party>) -> bool {
         params,
         server: String::new(),
     };
-    party
-        .ask(question)
-        .await
-        .is_ok_and(|answer| answer["action"] == "accept")
+    let answer = party.ask(question).await.unwrap_or_default();
+    match answer["content"]["allow"].as_str() {
+        _ if answer["action"] != "accept" => Approval::No,
+        Some("cell") => Approval::Cell,
+        Some("session") => Approval::Session,
+        _ => Approval::Once,
+    }
 }
 
 pub(super) struct Exchange {

@@ -51,8 +51,7 @@ pub(super) struct Handler {
 
 impl Handler {
     /// A function that makes the handlers of one account.
-    pub(super) fn factory(account: Account) -> impl Fn() -> Self + Send + Sync + 'static {
-        let account = Arc::new(account);
+    pub(super) fn factory(account: Arc<Account>) -> impl Fn() -> Self + Send + Sync + 'static {
         let sessionless = Arc::<Mutex<_>>::default();
         move || Self {
             account: account.clone(),
@@ -78,7 +77,7 @@ impl Handler {
         }
         self.account.backend.relay.meet(|| peer::abilities(context));
         match &mut *self.sessionless.lock() {
-            Some(client) => Ok(client.clone()),
+            Some(client) if !client.has_lapsed() => Ok(client.clone()),
             vacant => Ok(vacant.insert(Client::new(&self.account, false)?).clone()),
         }
     }
@@ -95,7 +94,7 @@ impl Handler {
     async fn instructions(&self, client: &Client) -> Option<String> {
         let backend = &self.account.backend;
         let config = backend.codemode.config();
-        if config.tools(None).surface == Surface::Direct
+        if self.account.settings().surface == Surface::Direct
             || config.servers().iter().any(|server| server.plugin)
         {
             backend.started.clone().await;
@@ -257,7 +256,7 @@ impl ServerHandler for Handler {
         let _one_at_a_time = self.account.listing.lock().await;
         self.account.room_for_an_answer().await;
         let (tools, bytes) = Executor::unblock(move || {
-            let settings = client.account.backend.codemode.config().tools(None);
+            let settings = client.account.settings();
             let definitions = client.run.tools();
             let bytes = definitions
                 .iter()

@@ -18,16 +18,17 @@ mod peer;
 mod stdio;
 mod tools;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use account::Account;
+use account::{Account, Identity};
 use backend::Backend;
-use codemode::{CodeMode, RunOptions};
+use codemode::{CodeMode, Config, Executor, RunOptions};
 pub use error::ServeError;
 use futures_util::FutureExt;
 use handler::Handler;
 use library::Library;
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 
 use crate::relay::{Audience, Relay};
@@ -55,6 +56,8 @@ const START_PATIENCE: Duration = Duration::from_secs(5);
 #[must_use]
 pub struct Gateway {
     backend: Backend,
+    /// The tokens of each listener that it or a clone serves.
+    served: Arc<Mutex<Vec<Weak<http::Tenants>>>>,
 }
 
 impl Gateway {
@@ -63,10 +66,13 @@ impl Gateway {
         let backend = Backend {
             codemode,
             started: std::future::ready(()).boxed().shared(),
-            options: Arc::new(RunOptions::new),
+            options: Arc::new(|_| RunOptions::new()),
             relay: Arc::new(Relay::new(Audience::default())),
         };
-        Self { backend }
+        Self {
+            backend,
+            served: Arc::default(),
+        }
     }
 
     /// Holds the first answers about tools until the servers have started, for at most five
@@ -85,17 +91,51 @@ impl Gateway {
     }
 
     /// Sets what each client's run starts from. The gateway adds a session of the client's own.
-    pub fn run_options(mut self, options: impl Fn() -> RunOptions + Send + Sync + 'static) -> Self {
+    pub fn run_options(self, options: impl Fn() -> RunOptions + Send + Sync + 'static) -> Self {
+        self.run_options_by_agent(move |_| options())
+    }
+
+    /// The same, by the agent that the client's token names.
+    pub fn run_options_by_agent(
+        mut self,
+        options: impl Fn(Option<&str>) -> RunOptions + Send + Sync + 'static,
+    ) -> Self {
         self.backend.options = Arc::new(options);
         self
+    }
+
+    /// Puts this config's tokens and [policy](CodeMode::set_policy) in force, while a clone of the
+    /// gateway serves. A token that it no longer has loses its sessions and cells.
+    /// [`Servers::update`](crate::Servers::update) does the same for servers.
+    ///
+    /// # Errors
+    /// Its block `gateway` or its policy is wrong, or it would take away the last token. Nothing
+    /// changes then.
+    pub async fn reload(&self, config: &Config) -> Result<(), ServeError> {
+        let settings = config.gateway()?;
+        let served: Vec<_> = self
+            .served
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect();
+        if settings.tokens.is_empty() && served.iter().any(|tenants| tenants.need_a_token()) {
+            return Err(ServeError::LastToken);
+        }
+        let (codemode, config) = (self.backend.codemode.clone(), config.clone());
+        Executor::unblock(move || codemode.set_policy(&config)).await?;
+        for tenants in served {
+            tenants.set(&settings);
+        }
+        Ok(())
     }
 
     /// Serves one client on the standard streams, until its input ends. Dropping the future ends
     /// its cells.
     pub async fn serve_stdio(self) {
-        if let Some(account) = Account::several(&self.backend, &[], None).pop() {
-            stdio::serve(Handler::factory(account)()).await;
-        }
+        let tools_changed = changes::watch(&self.backend, None);
+        let account = Account::new(&self.backend, Identity::default(), tools_changed, None);
+        stdio::serve(Handler::factory(account.into())()).await;
     }
 
     /// Serves the Python or TypeScript library on the standard streams. `on_greeting` is called
@@ -105,12 +145,13 @@ impl Gateway {
         stdio::serve(Library::new(self.backend, on_greeting)).await;
     }
 
-    /// Serves Streamable HTTP at `/mcp`, and `/healthz`. Dropping the future ends all sessions.
+    /// Serves Streamable HTTP at `/mcp`, and `/healthz` and `/metrics`. Dropping the future ends
+    /// all sessions.
     ///
     /// # Errors
     /// The listener cannot tell its address, the config's block `gateway` is wrong, or the address
     /// is not loopback and that block has no tokens. Once it serves, it does not end by itself.
     pub async fn serve_http(self, listener: TcpListener) -> Result<(), ServeError> {
-        http::serve(self.backend, listener).await
+        http::serve(self.backend, listener, &self.served).await
     }
 }

@@ -123,7 +123,11 @@ impl<'a> Call<'a> {
     }
 
     fn send(&self, request: ClientRequest) -> impl Future<Output = Result<String, ServiceError>> {
-        let meta = self.connection.is_stateless().then(|| self.meta());
+        let mut meta = self.connection.is_stateless().then(|| self.meta());
+        for (name, value) in self.context.trace.iter().flat_map(|trace| trace.fields()) {
+            meta.get_or_insert_default()
+                .insert(name.into(), value.into());
+        }
         self.connection.send(request, meta, &self.entered)
     }
 

@@ -62,7 +62,7 @@ impl Connection {
         call: &Entered<'_>,
     ) -> Result<String, ServiceError> {
         if let (Some(direct), ClientRequest::CallToolRequest(request)) = (&self.direct, &request)
-            && let Some(sent) = direct.send(&request.params)
+            && let Some(sent) = direct.send(&request.params, meta.as_ref())
         {
             call.sent(sent.id(), sent.progress_token());
             return self.until_answered(sent.id(), sent.reply()).await;

@@ -56,15 +56,17 @@ struct Request<'a> {
 #[derive(Serialize)]
 struct Params<'a> {
     #[serde(rename = "_meta")]
-    meta: Meta,
+    meta: Meta<'a>,
     name: &'a str,
     arguments: &'a Option<JsonObject>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Meta {
+struct Meta<'a> {
     progress_token: i64,
+    #[serde(flatten)]
+    more: Option<&'a rmcp::model::RequestMetaObject>,
 }
 
 impl Direct {
@@ -81,7 +83,11 @@ impl Direct {
 
     /// `None` if the call is not a plain one, or the server is behind with its reading or gone.
     /// rmcp then deals with it.
-    pub(super) fn send(&self, call: &CallToolRequestParams) -> Option<Sent<'_>> {
+    pub(super) fn send(
+        &self,
+        call: &CallToolRequestParams,
+        meta: Option<&rmcp::model::RequestMetaObject>,
+    ) -> Option<Sent<'_>> {
         let is_plain = call.input_responses.is_none() && call.request_state.is_none();
         if !is_plain || self.lines.backlog() > MAX_BACKLOG_BYTES {
             return None;
@@ -95,6 +101,7 @@ impl Direct {
             params: Params {
                 meta: Meta {
                     progress_token: sent.id,
+                    more: meta,
                 },
                 name: &call.name,
                 arguments: &call.arguments,

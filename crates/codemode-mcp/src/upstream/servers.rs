@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codemode::config::{Endpoint, Server};
-use codemode::{CodeMode, RunningSource, SourceState};
+use codemode::{CodeMode, Config, RunningSource, SourceState};
 
 use super::session::SERVING;
 use super::supervisor::{McpServer, SUMMARY_PREFIX};
@@ -17,7 +17,7 @@ use crate::relay::{Audience, Relay};
 pub struct Servers {
     pub(crate) relay: Arc<Relay>,
     codemode: CodeMode,
-    running: Vec<(String, RunningSource)>,
+    running: Vec<(Server, RunningSource)>,
 }
 
 // Its methods only read, so a panic leaves nothing half changed.
@@ -60,12 +60,38 @@ impl Servers {
 
     /// The same, with somebody to answer the servers' questions.
     pub fn start_for(codemode: &CodeMode, audience: Audience) -> Self {
-        let relay = Arc::new(Relay::new(audience));
-        let config = codemode.config();
+        let mut servers = Self {
+            relay: Arc::new(Relay::new(audience)),
+            codemode: codemode.clone(),
+            running: Vec::new(),
+        };
+        servers.start_missing(codemode.config());
+        servers
+    }
+
+    /// Stops each server whose entry this config lacks or has otherwise, and then starts those that
+    /// it has anew. The others notice nothing.
+    pub async fn update(&mut self, config: &Config) {
+        let outdated = self
+            .running
+            .extract_if(.., |(server, _)| !config.servers().contains(server));
+        let codemode = &self.codemode;
+        let stopping = outdated.map(async |(server, source)| {
+            source.stop().await;
+            codemode.remove_source(&server.name);
+        });
+        futures_util::future::join_all(stopping).await;
+        self.start_missing(config);
+    }
+
+    fn start_missing(&mut self, config: &Config) {
         let nesting = Nesting::new(config.file());
-        let mut running = Vec::new();
         for server in config.servers() {
-            if matches!(server.endpoint, Ok(Endpoint::OpenApi(_))) {
+            let is_running = self
+                .running
+                .iter()
+                .any(|(running, _)| running.name == server.name);
+            if is_running || matches!(server.endpoint, Ok(Endpoint::OpenApi(_))) {
                 continue;
             }
             if nesting.would_loop(server) {
@@ -79,14 +105,10 @@ impl Servers {
                 config: config.clone(),
                 server: server.clone(),
                 serving: nesting.for_children(),
-                relay: relay.clone(),
+                relay: self.relay.clone(),
             };
-            running.push((server.name.clone(), codemode.add_source(source)));
-        }
-        Self {
-            relay,
-            codemode: codemode.clone(),
-            running,
+            self.running
+                .push((server.clone(), self.codemode.add_source(source)));
         }
     }
 
@@ -112,7 +134,7 @@ impl Servers {
         };
         self.running
             .iter()
-            .map(|(name, _)| (name.as_str(), status(name)))
+            .map(|(server, _)| (server.name.as_str(), status(&server.name)))
             .collect()
     }
 

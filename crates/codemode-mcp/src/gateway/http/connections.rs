@@ -39,7 +39,7 @@ pub(super) struct Connection(Arc<Mutex<State>>);
 
 struct State {
     /// `None` until it has shown a token.
-    tenant: Option<usize>,
+    tenant: Option<uuid::Uuid>,
     /// Its requests that are whole and not yet answered.
     open_requests: usize,
     idle_since: Instant,
@@ -57,7 +57,7 @@ impl Connection {
         })))
     }
 
-    pub(super) fn belongs_to(&self, tenant: usize) {
+    pub(super) fn belongs_to(&self, tenant: uuid::Uuid) {
         self.0.lock().tenant = Some(tenant);
     }
 

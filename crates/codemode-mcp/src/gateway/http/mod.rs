@@ -1,22 +1,28 @@
 //! Streamable HTTP: who may come in, and as whom.
 
 mod connections;
+mod metrics;
 mod outbox;
 mod session;
 mod sessions;
 mod tenant;
+mod tenants;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use codemode::Record;
 use codemode::config::GatewaySettings;
 use connections::Connection;
+use metrics::Metrics;
+use parking_lot::Mutex;
 use rmcp::transport::StreamableHttpServerConfig;
 use tenant::Tenant;
+pub(super) use tenants::Tenants;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -24,7 +30,12 @@ use super::account::MAX_REQUEST_BYTES;
 use super::backend::Backend;
 use super::error::ServeError;
 
-pub(super) async fn serve(backend: Backend, listener: TcpListener) -> Result<(), ServeError> {
+/// It puts its tenants in `served`, for a reload.
+pub(super) async fn serve(
+    backend: Backend,
+    listener: TcpListener,
+    served: &Mutex<Vec<Weak<Tenants>>>,
+) -> Result<(), ServeError> {
     let address = listener.local_addr()?;
     let settings = backend.codemode.config().gateway()?;
     if settings.tokens.is_empty() && !address.ip().is_loopback() {
@@ -34,9 +45,18 @@ pub(super) async fn serve(backend: Backend, listener: TcpListener) -> Result<(),
     let _stop_on_drop = stop.clone().drop_guard();
     let rules = rules(&settings, address).with_cancellation_token(stop);
     let max_connections = connections::limit();
-    let tenants: Arc<[Tenant]> =
-        Tenant::all(&backend, &settings.tokens, &rules, max_connections).into();
-    let respond = move |request, connection| route(tenants.clone(), request, connection);
+    let metrics = Arc::new(Metrics::new());
+    let counted = Arc::downgrade(&metrics);
+    backend.codemode.add_transcript(move |record: &Record<'_>| {
+        if let Some(metrics) = counted.upgrade() {
+            metrics.count(record);
+        }
+    });
+    let tenants = Arc::new(Tenants::new(backend, rules, max_connections));
+    tenants.set(&settings);
+    served.lock().push(Arc::downgrade(&tenants));
+    let respond =
+        move |request, connection| route(tenants.clone(), metrics.clone(), request, connection);
     match connections::serve(listener, max_connections, respond).await {}
 }
 
@@ -66,23 +86,46 @@ fn with_port(origin: &str) -> String {
     origin.into()
 }
 
-async fn route(tenants: Arc<[Tenant]>, request: Request<Body>, connection: Connection) -> Response {
+async fn route(
+    tenants: Arc<Tenants>,
+    metrics: Arc<Metrics>,
+    request: Request<Body>,
+    connection: Connection,
+) -> Response {
     match (request.uri().path(), request.method()) {
-        ("/mcp", _) => {}
+        ("/mcp", _) | ("/metrics", &Method::GET) => {}
         ("/healthz", &Method::GET | &Method::HEAD) => return "ok\n".into_response(),
-        ("/healthz", _) => return StatusCode::METHOD_NOT_ALLOWED.into_response(),
+        ("/healthz" | "/metrics", _) => return StatusCode::METHOD_NOT_ALLOWED.into_response(),
         _ => return StatusCode::NOT_FOUND.into_response(),
     }
-    let token = bearer_token(&request);
-    let Some(tenant) = tenants.iter().find(|tenant| tenant.has_token(token)) else {
+    let Some(tenant) = tenants.with_token(bearer_token(&request)) else {
         let advice = "Send one of the gateway's tokens as `Authorization: Bearer <token>`.\n";
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
         return (StatusCode::UNAUTHORIZED, challenge, advice).into_response();
     };
-    tenant
-        .respond(request, connection)
-        .await
-        .unwrap_or_else(|refusal| refusal)
+    let response = match request.uri().path() {
+        "/metrics" => scrape(&tenant, request, move || metrics.text(&tenants)).await,
+        _ => tenant.respond(request, connection).await,
+    };
+    response.unwrap_or_else(|refusal| refusal)
+}
+
+/// An error is a refusal.
+async fn scrape(
+    tenant: &Tenant,
+    request: Request<Body>,
+    text: impl FnOnce() -> Result<String, std::fmt::Error> + Send + 'static,
+) -> Result<Response, Response> {
+    // A scraper names each replica by its own address, and no web page has a token.
+    if tenant.account.identity.token.is_none() {
+        tenant
+            .check_host_and_origin(&request.into_parts().0)
+            .await?;
+    }
+    let _one_at_a_time = tenant.account.listing.lock().await;
+    let text = codemode::Executor::unblock(text).await;
+    let text = text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())?;
+    Ok(([(header::CONTENT_TYPE, metrics::MEDIA_TYPE)], text).into_response())
 }
 
 fn bearer_token(request: &Request<Body>) -> &str {

@@ -17,36 +17,35 @@ use rmcp::transport::streamable_http_server::session::{
 };
 
 use super::session::{Channel, Session};
-use crate::gateway::account::for_each_owner;
+use crate::gateway::account::unshared;
 
 const MAX_SESSIONS: usize = 4096;
-/// An idle session is kept for as long as its suspended cells are, and at least this long, since
-/// its user may only be taking a break.
-const MIN_IDLE: Duration = Duration::from_secs(2 * 3600);
 const SWEEP_GAP: Duration = Duration::from_secs(10);
 /// How soon a client that lost a stream is to come back.
 const RETRY: Duration = Duration::from_secs(3);
 
 pub(super) struct Sessions {
     owner: Owner,
-    places: Resource,
+    pub places: Resource,
     table: Mutex<HashMap<SessionId, (Arc<Session>, Charge)>>,
 }
 
 impl Sessions {
-    pub(super) fn places(owners: usize) -> Resource {
-        for_each_owner(MAX_SESSIONS, owners)
-    }
-
-    pub(super) fn new(owner: Owner, places: Resource, snapshot_ttl_seconds: u64) -> Arc<Self> {
+    pub(super) fn new(owner: Owner, max_idle: Duration) -> Arc<Self> {
         let sessions = Arc::new(Self {
             owner,
-            places,
+            places: unshared(MAX_SESSIONS),
             table: Mutex::default(),
         });
-        let max_idle = Duration::from_secs(snapshot_ttl_seconds).max(MIN_IDLE);
         tokio::spawn(sweep(Arc::downgrade(&sessions), max_idle));
         sessions
+    }
+
+    pub(super) fn end_all(&self) {
+        let all = std::mem::take(&mut *self.table.lock());
+        for (session, _) in all.into_values() {
+            session.end();
+        }
     }
 
     fn get(&self, id: &SessionId) -> io::Result<Arc<Session>> {

@@ -8,17 +8,17 @@ use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use codemode::{Executor, Owner, Resource};
+use codemode::{Executor, Resource};
 use codemode_vm::{MAX_ITEMS, json_items};
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use subtle::ConstantTimeEq;
+use tokio_util::sync::CancellationToken;
 
 use super::connections::Connection;
 use super::sessions::Sessions;
-use crate::gateway::account::{Account, Delivery, MAX_REQUEST_BYTES, for_each_owner};
-use crate::gateway::backend::Backend;
+use crate::gateway::account::{Account, Delivery, MAX_REQUEST_BYTES, unshared};
 use crate::gateway::handler::Handler;
 use crate::gateway::messages::TOO_MANY_ITEMS;
 use crate::lines::mend_surrogates;
@@ -31,52 +31,55 @@ const TOO_MANY_BYTES: &str = "Too many bytes of requests are open";
 
 /// Each token has a service and a session table of its own, so no token can name another's session.
 pub(super) struct Tenant {
-    number: usize,
-    token: Option<String>,
-    owner: Owner,
+    pub account: Arc<Account>,
+    sessions: Arc<Sessions>,
     service: StreamableHttpService<Handler, Sessions>,
+    /// Ends its streams.
+    stop: CancellationToken,
     open_requests: Resource,
     held_bytes: Resource,
 }
 
 impl Tenant {
-    /// With no tokens, there is one that takes everybody.
-    pub(super) fn all(
-        backend: &Backend,
-        tokens: &[String],
+    pub(super) fn new(
+        account: Account,
         rules: &StreamableHttpServerConfig,
-        max_connections: usize,
-    ) -> Vec<Self> {
-        let limits = &backend.codemode.config().tools(None).code_mode;
-        let count = tokens.len().max(1);
-        // Some connections are always idle or free, so that a newcomer gets an answer.
-        let open_requests = Resource::new(max_connections * 7 / 8, max_connections / 2);
-        let held_bytes = for_each_owner(MAX_HELD_BYTES, count);
-        let places = Sessions::places(count);
-        let tenant = |(number, account): (usize, Account)| {
-            let owner = account.owner.clone();
-            let sessions =
-                Sessions::new(owner.clone(), places.clone(), limits.snapshot_ttl_seconds);
-            let handler = Handler::factory(account);
-            Self {
-                number,
-                token: tokens.get(number).map(|token| token.trim().to_owned()),
-                owner,
-                service: StreamableHttpService::new(move || Ok(handler()), sessions, rules.clone()),
-                open_requests: open_requests.clone(),
-                held_bytes: held_bytes.clone(),
-            }
-        };
-        let max_running_calls = limits.max_running_cells.div_ceil(2);
-        Account::several(backend, tokens, Some(max_running_calls))
-            .into_iter()
-            .enumerate()
-            .map(tenant)
-            .collect()
+        open_requests: Resource,
+    ) -> Self {
+        let account = Arc::new(account);
+        let sessions = Sessions::new(account.owner.clone(), account.idle_time);
+        let handler = Handler::factory(account.clone());
+        let stop = rules.cancellation_token.child_token();
+        let rules = rules.clone().with_cancellation_token(stop.clone());
+        Self {
+            service: StreamableHttpService::new(move || Ok(handler()), sessions.clone(), rules),
+            account,
+            sessions,
+            stop,
+            open_requests,
+            held_bytes: unshared(MAX_HELD_BYTES),
+        }
+    }
+
+    pub(super) fn revoke(&self) {
+        self.account.revoke();
+        self.sessions.end_all();
+        self.stop.cancel();
+    }
+
+    /// Those that no other token shares.
+    pub(super) fn own_resources(&self) -> [(&'static str, Resource); 3] {
+        [
+            ("sessions", self.sessions.places.clone()),
+            ("request_bytes", self.held_bytes.clone()),
+            ("unread_bytes", self.account.unread.clone()),
+        ]
     }
 
     pub(super) fn has_token(&self, given: &str) -> bool {
-        self.token
+        self.account
+            .identity
+            .token
             .as_ref()
             .is_none_or(|token| token.as_bytes().ct_eq(given.as_bytes()).into())
     }
@@ -89,11 +92,12 @@ impl Tenant {
     ) -> Result<Response, Response> {
         let (mut head, body) = request.into_parts();
         self.check_host_and_origin(&head).await?;
-        connection.belongs_to(self.number);
+        connection.belongs_to(self.account.id);
         let delivery = Delivery::default();
         let reading = tokio::time::timeout(MAX_BODY_TIME, self.read_text(body, &delivery));
         let text = reading.await.map_err(|_| too_slow())??;
         let open = self
+            .account
             .owner
             .try_charge(&self.open_requests, 1)
             .map_err(|_| busy("Too many requests are open"))?;
@@ -113,7 +117,7 @@ impl Tenant {
 
     /// rmcp checks these first, so a request with the same head, no body and a method that it lacks
     /// asks only that.
-    async fn check_host_and_origin(&self, head: &Parts) -> Result<(), Response> {
+    pub(super) async fn check_host_and_origin(&self, head: &Parts) -> Result<(), Response> {
         let mut probe = Request::new(Body::empty());
         *probe.method_mut() = Method::OPTIONS;
         probe.uri_mut().clone_from(&head.uri);
@@ -166,7 +170,7 @@ impl Tenant {
 
     /// Charges for bytes until the delivery is over, and says whether there was room.
     fn try_hold(&self, bytes: usize, delivery: &Delivery) -> bool {
-        let Ok(charge) = self.owner.try_charge(&self.held_bytes, bytes) else {
+        let Ok(charge) = self.account.owner.try_charge(&self.held_bytes, bytes) else {
             return false;
         };
         delivery.keep(charge);

@@ -79,6 +79,7 @@ impl Tool for Function {
 pub(super) async fn is_approved(library: Peer<RoleServer>, call: ToolCall) -> bool {
     let mut params = about_call(&call.tool_name, &call.input, &call.run);
     params["id"] = call.tool_id.into();
+    params["reasons"] = call.reasons.into();
     ask(&library, "codemode/approve", params).await["approved"] == true
 }
 

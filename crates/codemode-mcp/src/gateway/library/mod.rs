@@ -78,7 +78,9 @@ impl Library {
             ));
         }
         let peer = context.peer.clone();
-        let options = (self.backend.options)()
+        let options = self
+            .backend
+            .options_for(None)
             .session(conversation, conversation)
             .approver(move |call| functions::is_approved(peer.clone(), call));
         let run = Arc::new(self.backend.codemode.run(options).map_err(invalid)?);
