@@ -120,10 +120,10 @@ pub(crate) enum Command {
         scope: Vec<String>,
     },
     /// Draw a file that --trace wrote as a tree, with a time bar for each call
-    Trace {
-        /// The trace
-        file: PathBuf,
-    },
+    #[command(
+        after_help = "Examples:\n  codemode trace calls.jsonl --caller deploys --status blocked --since 2h\n  codemode trace calls.jsonl --summary"
+    )]
+    Trace(TraceArguments),
     /// Print the JSON Schema of the config file
     Schema,
     /// Print a shell's completions
@@ -156,6 +156,9 @@ pub(crate) struct SetupArguments {
     /// Also change files that git tracks
     #[arg(long)]
     pub project: bool,
+    /// Have the gateway ask about each write, in place of the client's question about each cell
+    #[arg(long)]
+    pub ask_for_writes: bool,
 }
 
 impl SetupArguments {
@@ -204,6 +207,48 @@ pub(crate) struct AgentArguments {
     /// Print the turn's result as JSON, and do not stream
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct TraceArguments {
+    /// The trace
+    pub file: PathBuf,
+    /// Only the calls of the token with this name
+    #[arg(long, value_name = "NAME")]
+    pub caller: Vec<String>,
+    /// Only calls to tools that match, as in a policy
+    #[arg(long, value_name = "GLOB")]
+    pub tool: Vec<String>,
+    /// Only calls that ended so
+    #[arg(long, value_parser = ["completed", "waiting", "failed", "cancelled", "blocked"])]
+    pub status: Vec<String>,
+    /// Only calls from then on: 90m or 2d ago, a date in UTC, or a time such as 2026-01-31T09:00Z
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+    /// Only calls before then
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+    /// Go on, with a line for each call as it ends
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Show a row for each tool in place of the calls
+    #[arg(long, conflicts_with = "follow")]
+    pub summary: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ExplainArguments {
+    /// The tool's id
+    pub id: String,
+    /// The call's input
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    pub input: String,
+    /// For this agent of agents.list
+    #[arg(long, value_name = "ID")]
+    pub agent: Option<String>,
+    /// In a run that has called this tool; it may be repeated
+    #[arg(long, value_name = "ID")]
+    pub after: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -256,6 +301,8 @@ pub(crate) enum ToolsCommand {
         /// Its id
         id: String,
     },
+    /// Say what would happen to a call, and which line of the config decides that
+    Explain(ExplainArguments),
     /// Write the .d.ts files with which an editor can check a cell
     Types {
         /// The folder to write to

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use codemode::{Builder, CodeMode, Config, Executor, Run, RunOptions, RunningSource, SourceState};
+use codemode::{Builder, CodeMode, Config, Executor, Run, RunOptions, SourceState};
 use codemode_agent::Swarm;
 use codemode_harness::{Core, Store};
-use codemode_mcp::{Audience, Servers};
-use codemode_openapi::RestApi;
+use codemode_mcp::Audience;
 use codemode_workspace::Workspace;
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use crate::arguments::Common;
 use crate::exit::Exit;
 use crate::signals::{Listener, Signal};
+use crate::sources::Sources;
 use crate::trace::TraceFile;
 use crate::{store, terminal};
 
@@ -28,8 +29,7 @@ const LIBRARY_CONFIG: &str = "CODEMODE_LIBRARY_CONFIG";
 
 pub(crate) struct Host {
     pub codemode: CodeMode,
-    pub servers: Servers,
-    rest_apis: Vec<RunningSource>,
+    pub sources: Mutex<Sources>,
     pub workspace: Option<PathBuf>,
     durable_scope: String,
 }
@@ -97,11 +97,6 @@ fn builder(config: &Config) -> Result<Builder, Exit> {
     Ok(builder)
 }
 
-fn start_rest_apis(codemode: &CodeMode) -> Vec<RunningSource> {
-    let apis = RestApi::all(codemode.config());
-    apis.map(|api| codemode.add_source(api)).collect()
-}
-
 impl Host {
     /// Starts a config's servers, and no more, for nobody who could answer their questions.
     pub(crate) fn for_trial(config: Config) -> Result<Self, Exit> {
@@ -109,8 +104,7 @@ impl Host {
             .config(config.with_code_mode_by_default())
             .build()?;
         Ok(Self {
-            servers: Servers::start(&codemode),
-            rest_apis: start_rest_apis(&codemode),
+            sources: Sources::start(&codemode, Audience::default()).into(),
             codemode,
             workspace: None,
             durable_scope: String::new(),
@@ -144,8 +138,7 @@ impl Host {
         }
         let codemode = builder.config(config).build()?;
         Ok(Self {
-            servers: Servers::start_for(&codemode, front.audience(workspace.as_ref())),
-            rest_apis: start_rest_apis(&codemode),
+            sources: Sources::start(&codemode, front.audience(workspace.as_ref())).into(),
             codemode,
             workspace,
             durable_scope,
@@ -153,10 +146,7 @@ impl Host {
     }
 
     pub(crate) async fn stop(self) {
-        self.servers.stop().await;
-        for api in self.rest_apis {
-            api.stop().await;
-        }
+        self.sources.into_inner().stop().await;
     }
 
     /// What the config says that has no effect. Policy globs can be judged only once the servers
@@ -199,6 +189,10 @@ impl Host {
         if let Some(warning) = self.codemode.config().overlooked_server() {
             tracing::warn!("{warning}");
         }
+        self.wait_and_warn_of_sources(agent).await;
+    }
+
+    pub(crate) async fn wait_and_warn_of_sources(&self, agent: Option<&str>) {
         self.wait_for_sources().await;
         for (name, state) in self.codemode.sources() {
             if let SourceState::Up(up) = state {
@@ -240,7 +234,7 @@ impl Host {
     ) -> Result<RunOptions, Exit> {
         let mut options = self.run_options(agent, model)?;
         if terminal::is_interactive() {
-            options = options.approver(terminal::approve);
+            options = options.scoped_approver(terminal::approve);
         }
         Ok(options)
     }
@@ -260,6 +254,8 @@ pub(crate) async fn with(
 ) -> Result<(), Exit> {
     let mut signals = Listener::new(signals)?;
     let host = Host::start(common, front)?;
+    #[cfg(feature = "otlp")]
+    let _until_flushed = crate::spans::export(&host.codemode, front != Front::Terminal);
     let outcome = tokio::select! {
         outcome = command(&host) => outcome,
         signal = signals.next() => Err(Exit::Signal(signal)),

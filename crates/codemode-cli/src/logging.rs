@@ -28,7 +28,9 @@ pub(crate) fn start(usual: LevelFilter) {
     // Our dependencies log whole messages and headers, with credentials that we may not know of.
     let is_safe = filter_fn(move |event| {
         let is_ours = TARGETS.iter().any(|ours| event.target().starts_with(ours));
-        is_ours || (is_verbose && *event.level() <= Level::WARN)
+        // An operator must learn that spans are being lost.
+        let is_wanted = is_verbose || event.target() == "opentelemetry_sdk";
+        is_ours || (is_wanted && *event.level() <= Level::WARN)
     });
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(Record::default)

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod commands;
+mod config_lines;
 mod exit;
 mod host;
 #[cfg(target_os = "linux")]
@@ -10,6 +11,9 @@ mod init;
 mod logging;
 mod runtime;
 mod signals;
+mod sources;
+#[cfg(feature = "otlp")]
+mod spans;
 mod store;
 mod surface;
 mod terminal;

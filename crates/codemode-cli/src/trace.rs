@@ -21,6 +21,8 @@ pub(crate) struct Line {
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
     pub tool: String,
     pub status: codemode::Status,
     /// Milliseconds since 1970.
@@ -32,6 +34,12 @@ pub(crate) struct Line {
     input: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     output: Option<Json>,
+}
+
+impl Line {
+    pub(crate) fn status_name(&self) -> String {
+        format!("{:?}", self.status).to_lowercase()
+    }
 }
 
 pub(crate) struct TraceFile {
@@ -109,6 +117,7 @@ impl Transcript for TraceFile {
             v: VERSION,
             id: call.id.clone(),
             parent: call.parent_id.clone(),
+            caller: call.run.caller.clone(),
             tool: call.tool_id.clone(),
             status: record.status,
             started_at: milliseconds(since_1970),

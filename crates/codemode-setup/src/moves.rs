@@ -37,6 +37,8 @@ pub struct Move {
     pub(crate) is_exec_allowed: bool,
     /// Whether an earlier run has made the gateway's entry.
     pub(crate) has_gateway: bool,
+    /// Whether the gateway is to ask about every write.
+    pub(crate) asks_for_writes: bool,
 }
 
 /// A server that moves.
@@ -57,6 +59,10 @@ pub enum ExecApproval {
     AlreadyAllowed,
     /// The gateway's entry allows it, since the gateway gates what it would have asked about.
     GivenAhead,
+    /// The gateway's entry allows it, since the gateway asks about every write.
+    ReplacedByRule,
+    /// The gateway asks about every write, so the user may allow it in the client.
+    MayBeReplacedByRule,
 }
 
 impl Move {
@@ -103,9 +109,25 @@ impl Move {
             ExecApproval::AlreadyAllowed
         } else if can_approve && !self.movers.iter().any(|mover| mover.relies_on_client) {
             ExecApproval::GivenAhead
-        } else {
+        } else if !self.asks_for_writes {
             ExecApproval::Asked
+        } else if can_approve {
+            ExecApproval::ReplacedByRule
+        } else {
+            ExecApproval::MayBeReplacedByRule
         }
+    }
+
+    /// Whether a question about each write could take the place of the client's about each cell.
+    pub fn could_ask_for_writes(&self) -> bool {
+        self.client.can_be_asked
+            && !self.movers.is_empty()
+            && self.exec_approval() == ExecApproval::Asked
+    }
+
+    /// Makes it so, if it could.
+    pub fn ask_for_writes(&mut self) {
+        self.asks_for_writes |= self.could_ask_for_writes();
     }
 
     /// Whether the client is known to have approved the servers, so that setup may start them.
@@ -202,7 +224,10 @@ impl Move {
             (self.client.pass_variable)(&mut entry, name);
         }
         if let Some(approve) = self.client.approve_ahead
-            && self.exec_approval() == ExecApproval::GivenAhead
+            && matches!(
+                self.exec_approval(),
+                ExecApproval::GivenAhead | ExecApproval::ReplacedByRule
+            )
         {
             approve(&mut entry);
         }
@@ -254,6 +279,11 @@ impl Move {
         // A config that is there already keeps what its user has made of this.
         if present["mcpServers"].is_null() && present["tools"]["codeMode"].is_null() {
             settings["tools"]["codeMode"] = json!({ "enabled": true, "telemetry": false });
+        }
+        let rule = json!({ "tools": ["*"], "only": "writes", "then": "ask" });
+        let rules = || items(&present["tools"]["rules"]);
+        if self.asks_for_writes && !rules().any(|known| *known == rule) {
+            settings["tools"]["rules"] = rules().cloned().chain([rule]).collect();
         }
         for (key, globs) in [("deny", self.denied()), ("requireApproval", self.gated())] {
             if !globs.is_empty() {

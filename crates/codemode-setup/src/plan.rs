@@ -175,6 +175,7 @@ impl Planner<'_> {
             unguarded: self.unguarded(&settings),
             movers,
             stays,
+            asks_for_writes: false,
             is_exec_allowed: is_exec_allowed == Ok(true),
             has_gateway,
         })

@@ -3,7 +3,9 @@
 mod agent;
 mod cells;
 mod doctor;
+mod explain;
 mod login;
+mod reload;
 mod run;
 mod serve;
 mod sessions;
@@ -42,7 +44,11 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
                 None if library => Front::Library,
                 None => Front::StdioClient,
             };
-            serve_until_signalled(&common, &signals, front, http).await
+            let signals = match front {
+                Front::HttpClients if cfg!(unix) => &[Signal::Terminate, Signal::Interrupt][..],
+                _ => &signals,
+            };
+            serve_until_signalled(&common, signals, front, http).await
         }
         Command::Agent(arguments) => {
             let prompt = agent::prompt(&arguments)?;
@@ -72,7 +78,7 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
         Command::Login { server, scope } => {
             login::login(&host::config(&common)?, &server, &scope).await
         }
-        Command::Trace { file } => trace::draw(&file),
+        Command::Trace(arguments) => trace::run(&arguments),
         Command::Schema => print_schema(),
         Command::Completions { shell } => print_completions(shell),
     }

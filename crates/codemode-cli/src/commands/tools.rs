@@ -32,6 +32,9 @@ pub(super) async fn run(host: &Host, command: ToolsCommand, as_json: bool) -> Re
                 Err(Exit::Failed)
             }
         },
+        ToolsCommand::Explain(arguments) => {
+            super::explain::run(&host.codemode, &arguments, as_json)
+        }
         ToolsCommand::Types { out } => types(&run, &out, as_json),
         ToolsCommand::Surface => surface(&run, as_json),
     }

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use codemode::config::Secrets;
 pub(crate) use form::elicit;
-pub(crate) use prompt::{approve, ask, confirm, is_interactive};
+pub(crate) use prompt::{approve, ask, choose, confirm, is_interactive};
 pub(crate) use text::{BAD, BOLD, DIM, GOOD, Text, WARNING, plain, styled, summary};
 
 use crate::exit::Exit;

@@ -2,11 +2,11 @@
 
 use std::io::{self, BufRead, IsTerminal};
 
-use codemode::ToolCall;
+use codemode::{Approval, ToolCall};
 use tokio::sync::{Mutex, mpsc};
 
 use super::stderr;
-use super::text::{Text, WARNING, plain, styled};
+use super::text::{DIM, Text, WARNING, plain, styled};
 
 pub(crate) fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
@@ -41,16 +41,35 @@ fn read_lines() -> mpsc::Receiver<String> {
     receiver
 }
 
-pub(crate) async fn approve(call: ToolCall) -> bool {
-    let question = styled(WARNING, format_args!("Allow {}", call.tool_id))
+pub(crate) async fn approve(call: ToolCall) -> Approval {
+    let mut question = styled(
+        DIM,
+        "To allow this tool for the whole cell answer c, or for the session s.\n",
+    );
+    for reason in &call.reasons {
+        question = question + plain(format_args!("{reason}\n"));
+    }
+    let question = question
+        + styled(WARNING, format_args!("Allow {}", call.tool_id))
         + plain(format_args!(" to run with {}? [y/N] ", call.input));
-    confirm(question).await
+    match choose(question).await.as_str() {
+        "y" | "yes" | "once" => Approval::Once,
+        "c" | "cell" => Approval::Cell,
+        "s" | "session" => Approval::Session,
+        _ => Approval::No,
+    }
 }
 
 /// Anything but a yes is a no.
 pub(crate) async fn confirm(question: Text) -> bool {
-    let Some(answer) = ask(question).await else {
-        return false;
-    };
-    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    matches!(choose(question).await.as_str(), "y" | "yes")
+}
+
+/// The answer in lower case, or nothing at the end of input.
+pub(crate) async fn choose(question: Text) -> String {
+    ask(question)
+        .await
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase()
 }

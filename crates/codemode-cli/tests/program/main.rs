@@ -31,6 +31,7 @@ mod recovery;
 mod remote;
 mod rest;
 mod results;
+mod rules;
 #[cfg(target_os = "linux")]
 mod setup;
 #[cfg(target_os = "linux")]
@@ -38,6 +39,8 @@ mod sharing;
 mod site;
 mod systems;
 mod tasks;
+mod team;
+mod telemetry;
 mod upstream;
 #[cfg(any(feature = "wasm", not(target_os = "linux")))]
 mod web_assembly;

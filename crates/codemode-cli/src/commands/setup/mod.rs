@@ -48,7 +48,10 @@ async fn set_up(
     };
     let mut plans = Vec::new();
     for client in arguments.clients() {
-        let plan = codemode_setup::plan(machine, client, options, trial::reach).await;
+        let mut plan = codemode_setup::plan(machine, client, options, trial::reach).await;
+        if arguments.ask_for_writes {
+            plan.moves.iter_mut().for_each(Move::ask_for_writes);
+        }
         report::plan(&plan)?;
         for problem in &plan.problems {
             problems.report(problem);
@@ -61,7 +64,7 @@ async fn set_up(
     if plans.iter().all(|plan| with_servers(plan).next().is_none()) {
         return terminal::line(plain("There is nothing to move."));
     }
-    if !is_agreed(arguments, "Move them?").await? {
+    if !agree_on_moves(arguments, &mut plans).await? {
         return Ok(());
     }
 
@@ -97,6 +100,41 @@ async fn set_up(
         return Ok(());
     }
     terminal::line(plain("`codemode setup --undo` puts the servers back."))
+}
+
+/// Offers the rule for writes too, where it could be of use.
+async fn agree_on_moves(arguments: &SetupArguments, plans: &mut [Plan]) -> Result<bool, Exit> {
+    const OFFER: &str =
+        "The gateway can ask about each write, in place of the client's question about each cell.";
+    if !plans
+        .iter()
+        .flat_map(with_servers)
+        .any(Move::could_ask_for_writes)
+    {
+        return is_agreed(arguments, "Move them?").await;
+    }
+    if arguments.yes || arguments.dry_run || !terminal::is_interactive() {
+        terminal::line(plain(format_args!(
+            "{OFFER} For that, give --ask-for-writes."
+        )))?;
+        return is_agreed(arguments, "Move them?").await;
+    }
+    let question = format!("{OFFER} For that, answer w.\nMove them? [y/N] ");
+    match terminal::choose(plain(question)).await.as_str() {
+        "y" | "yes" => return Ok(true),
+        "w" => {}
+        _ => return terminal::line(plain("Nothing was changed.")).map(|()| false),
+    }
+    for Plan { client, moves, .. } in plans {
+        for planned in moves
+            .iter_mut()
+            .filter(|planned| planned.could_ask_for_writes())
+        {
+            planned.ask_for_writes();
+            report::approval(client, planned)?;
+        }
+    }
+    Ok(true)
 }
 
 fn with_servers(plan: &Plan) -> impl Iterator<Item = &Move> {

@@ -58,12 +58,23 @@ fn movers(client: &Client, planned: &Move) -> Result<(), Exit> {
             row(styled(DIM, label), globs.join(", "))?;
         }
     }
+    approval(client, planned)
+}
+
+pub(super) fn approval(client: &Client, planned: &Move) -> Result<(), Exit> {
+    let servers = planned.servers().join(", ");
     let title = client.title;
+    let writes =
+        format!("The gateway asks about each call to {servers} that is not marked read-only.");
     let approval = match planned.exec_approval() {
         ExecApproval::Asked => format!(
             "{title} will ask before each cell. Allowing `exec` for good would allow every tool of \
              {servers} that the config does not deny or gate."
         ),
+        ExecApproval::ReplacedByRule => format!("{title} will run cells without asking. {writes}"),
+        ExecApproval::MayBeReplacedByRule => {
+            format!("{writes} So you may allow `exec` for good in {title}.")
+        }
         ExecApproval::AlreadyAllowed | ExecApproval::GivenAhead => format!(
             "{title} will run cells without asking. The gateway asks about each call that {title} \
              would have asked about."

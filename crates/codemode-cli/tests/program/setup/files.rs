@@ -6,11 +6,11 @@ use std::process::Command;
 
 use codemode_fixtures::terminal::Terminal;
 use codemode_fixtures::{has, lacks, mock_server};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     CLAUDE, CODEX, CURSOR, GEMINI, Home, OPENCLAW, OPENCODE, VS_CODE, ZED, codex_server, listing,
-    server,
+    server, tree,
 };
 use crate::site::codemode;
 
@@ -355,6 +355,35 @@ fn on_a_terminal_it_ends_by_starting_the_servers() {
     );
     has!(shown, "codemode-project was not started");
     assert!(!home.0.path("work/started").exists());
+}
+
+#[test]
+fn it_offers_a_question_for_each_write_in_place_of_one_for_each_cell() {
+    let rules = |home: &Home, file: &str, entry: &str| {
+        tree(&home.config_path(file, entry))["tools"]["rules"].take()
+    };
+    let rule = json!([{ "tools": ["*"], "only": "writes", "then": "ask" }]);
+    let claude = || Home::with(&[(CLAUDE, json!({ "mcpServers": { "m": mock_server(&[]) } }))]);
+
+    let home = claude();
+    has!(home.setup(&[]), "--ask-for-writes");
+    assert_eq!(rules(&home, CLAUDE, "/mcpServers/codemode"), Value::Null);
+
+    let home = claude();
+    has!(at_terminal(&home, "w", || {}).1, "you may allow `exec`");
+    assert_eq!(rules(&home, CLAUDE, "/mcpServers/codemode"), rule);
+
+    let home = Home::new();
+    home.0.write(CODEX, "[mcp_servers.m]\ncommand = 'm'\n");
+    has!(
+        home.setup(&["--ask-for-writes"]),
+        "will run cells without asking"
+    );
+    assert_eq!(rules(&home, CODEX, "/mcp_servers/codemode"), rule);
+    assert_eq!(
+        home.tree(CODEX)["mcp_servers"]["codemode"]["default_tools_approval_mode"],
+        "approve"
+    );
 }
 
 /// Runs setup, and answers its question once `meanwhile` has run. Gives its exit code and output.

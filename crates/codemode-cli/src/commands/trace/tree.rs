@@ -1,22 +1,17 @@
-//! `codemode trace`.
+//! Calls as a tree, with a time bar for each.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{BufRead, BufReader};
-use std::path::Path;
 
-use anyhow::{Context, bail};
 use codemode::Status;
 
 use crate::exit::Exit;
 use crate::terminal::{self, BAD, DIM, GOOD, Text, WARNING, plain, styled};
-use crate::trace::{Line, VERSION};
+use crate::trace::Line;
 
 const BAR_CHARS: usize = 32;
-const NAME_CHARS: usize = 44;
+pub(super) const NAME_CHARS: usize = 44;
 
-pub(super) fn draw(path: &Path) -> Result<(), Exit> {
-    let mut lines =
-        read(path).with_context(|| format!("cannot read the trace {}", path.display()))?;
+pub(super) fn draw(mut lines: Vec<Line>) -> Result<(), Exit> {
     lines.sort_by(|a, b| a.started_at.total_cmp(&b.started_at));
     // A nested call's name follows a branch of three characters.
     let widths = lines.iter().map(|line| line.tool.chars().count() + 3);
@@ -25,28 +20,6 @@ pub(super) fn draw(path: &Path) -> Result<(), Exit> {
         tree.draw(width)?;
     }
     Ok(())
-}
-
-fn read(path: &Path) -> anyhow::Result<Vec<Line>> {
-    let mut lines = Vec::new();
-    let mut skipped = 0_usize;
-    for text in BufReader::new(std::fs::File::open(path)?).split(b'\n') {
-        let text = text?;
-        let json = text.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&text);
-        match serde_json::from_slice::<Line>(json) {
-            Ok(line) if line.v > VERSION => bail!("it was written by a newer codemode; upgrade"),
-            Ok(line) => lines.push(line),
-            Err(_) if text.trim_ascii().is_empty() => {}
-            Err(_) => skipped += 1,
-        }
-    }
-    if skipped > 0 {
-        if lines.is_empty() {
-            bail!("it holds no record; make one with --trace FILE");
-        }
-        tracing::warn!("{skipped} lines are no whole records, and are left out");
-    }
-    Ok(lines)
 }
 
 /// A call with its nested calls.
@@ -112,13 +85,22 @@ struct Span {
 
 fn draw_row(branch: &str, line: &Line, span: Span, width: usize) -> Result<(), Exit> {
     let name = terminal::summary(&format!("{branch}{}", line.tool), NAME_CHARS);
-    let status = format!("{:?}", line.status).to_lowercase();
-    let time = plain(format_args!(" {:>9.1} ms  {status:9} ", line.duration_ms));
-    let sizes = styled(
-        DIM,
-        format_args!("{} B in, {} B out", line.input_bytes, line.output_bytes),
-    );
-    terminal::line(plain(format_args!("{name:width$} ")) + bar(line, span) + time + sizes)
+    terminal::line(plain(format_args!("{name:width$} ")) + bar(line, span) + figures(line))
+}
+
+/// All that follows a call's name and bar.
+pub(super) fn figures(line: &Line) -> Text {
+    let time = plain(format_args!(
+        " {:>9.1} ms  {:9} ",
+        line.duration_ms,
+        line.status_name()
+    ));
+    let sizes = format!("{} B in, {} B out", line.input_bytes, line.output_bytes);
+    let caller = line
+        .caller
+        .as_ref()
+        .map(|name| format!(", by {}", terminal::summary(name, NAME_CHARS)));
+    time + styled(DIM, sizes + &caller.unwrap_or_default())
 }
 
 fn bar(line: &Line, span: Span) -> Text {
