@@ -58,6 +58,7 @@ fn calls_in_a_row(count: u64) -> String {
 pub(crate) fn run(program: &Path) -> Result<()> {
     latency(program);
     durability(program);
+    rules(program);
     println!("\n| growth | usual | ten times | ratio |\n|---|---|---|---|");
     growth(program);
     println!(
@@ -115,6 +116,39 @@ fn durability(program: &Path) {
         let [plain, durable] = gateways.each_mut().map(|gateway| cell(gateway, code, 1));
         println!("| {name} | {plain:.2} | {durable:.2} |");
     }
+}
+
+/// The gateways take turns, since the difference is smaller than the machine's drift.
+fn rules(program: &Path) {
+    let with_twenty = |rule: &dyn Fn(usize) -> Value| {
+        let mut config = config(&[]);
+        config["tools"]["rules"] = (0..20).map(rule).collect();
+        config
+    };
+    let after = |n| json!({ "tools": ["*"], "after": [format!("mcp:web{n}:*")], "then": "deny" });
+    let unless = |n| {
+        let schema = json!({ "properties": { "n": { "maximum": n + 1 } }, "required": ["n"] });
+        json!({ "tools": ["*"], "unless": schema, "then": "ask" })
+    };
+    let either = |n| if n % 2 == 0 { after(n) } else { unless(n) };
+    let configs = [config(&[]), with_twenty(&either)];
+    let mut gateways = configs.map(|config| Gateway::start(program, &config));
+    let code = calls_in_a_row(100);
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..301 {
+        for (gateway, times) in gateways.iter_mut().zip(&mut times) {
+            times.push(milliseconds(|| assert_eq!(gateway.value(&code), 100)));
+        }
+    }
+    let [without, with] = times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
+    });
+    println!("\n| ms | no rule | twenty rules | ratio |\n|---|---|---|---|");
+    println!(
+        "| 100 calls in a row | {without:.2} | {with:.2} | {:.3} |",
+        with / without
+    );
 }
 
 fn growth(program: &Path) {

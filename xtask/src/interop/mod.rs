@@ -13,9 +13,11 @@ mod model;
 mod nginx;
 mod packages;
 mod postgres;
+mod prometheus;
 mod replicas;
 mod rest;
 mod servers;
+mod spans;
 mod unattended;
 
 use std::net::{TcpListener, TcpStream};
@@ -32,7 +34,7 @@ type Part = fn(&Path) -> Result<()>;
 const NOBODY: u32 = 65_534;
 
 /// The first four are the quick ones.
-const PARTS: [(&str, Part); 14] = [
+const PARTS: [(&str, Part); 16] = [
     ("servers", servers::check),
     ("clients", clients::check),
     ("intl", intl::check),
@@ -46,6 +48,8 @@ const PARTS: [(&str, Part); 14] = [
     ("conformance", conformance::check),
     ("balancer", balancer::check),
     ("replicas", replicas::check),
+    ("prometheus", prometheus::check),
+    ("spans", spans::check),
     ("model", model::check),
     ("claude", claude::check),
     ("codex", codex::check),
