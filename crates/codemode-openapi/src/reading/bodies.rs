@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use super::Written;
 use super::parameters::{self, Declared};
 use super::schemas::{Schemas, described, file, is_file};
+use super::written::Written;
 use crate::document::{Document, items, members};
 use crate::media::Media;
 use crate::operation::{Body, Field, Place};

@@ -4,6 +4,7 @@ mod bodies;
 mod names;
 mod parameters;
 mod schemas;
+mod written;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 use self::names::Names;
 use self::parameters::Declared;
 use self::schemas::Schemas;
+use self::written::Written;
 use crate::addresses::first_server;
 use crate::credentials::Credentials;
 use crate::document::{Document, members, prose};
@@ -31,21 +33,6 @@ const MAX_DESCRIPTION_CHARS: usize = 1500;
 pub(crate) struct Reading {
     pub operations: Vec<(ToolDefinition, Operation)>,
     pub warnings: IndexSet<String>,
-}
-
-/// An operation as it stands in the document.
-struct Written<'d> {
-    method: Method,
-    path: &'d str,
-    /// What it shares with the other operations of its path.
-    item: &'d Value,
-    own: &'d Value,
-}
-
-impl Written<'_> {
-    fn title(&self) -> String {
-        format!("{} {}", self.method, clip(self.path, 200))
-    }
 }
 
 /// A fault in one operation costs that operation, and gives a warning.

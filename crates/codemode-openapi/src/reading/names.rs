@@ -6,7 +6,7 @@ use codemode_advice::clip_bytes;
 use heck::ToSnakeCase;
 use indexmap::IndexSet;
 
-use super::Written;
+use super::written::Written;
 use crate::document::text;
 
 const MAX_NAME_BYTES: usize = 256;

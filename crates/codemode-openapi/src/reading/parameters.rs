@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use reqwest::header::HeaderName;
 use serde_json::{Value, json};
 
-use super::Written;
 use super::schemas::{Schemas, described};
+use super::written::Written;
 use crate::credentials::Credentials;
 use crate::document::{Document, items, members, text};
 use crate::media::Media;
