@@ -1,6 +1,7 @@
 """The library with the real program, which must be installed or on PATH."""
 
 import asyncio
+import contextvars
 import datetime
 import functools
 import json
@@ -208,3 +209,29 @@ def test_the_program_ends_with_its_parent():
 def test_a_script_that_forgets_to_close_still_ends():
     script = "from codemode import BlockingCodeMode; print(BlockingCodeMode().exec('return 1').value)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout == b"1\n"
+
+
+async def test_no_error_of_a_function_ends_the_program():
+    async def orphaned():
+        raise asyncio.CancelledError
+
+    class Garbled:
+        def __call__(self) -> str:
+            raise ValueError("\ud800")
+
+    async with CodeMode([orphaned, Garbled(), Tool(lambda: sys.exit(3), name="leave")]) as codemode:
+        assert "CancelledError" in await caught(codemode, "tools.orphaned()")
+        assert "ValueError" in await caught(codemode, "tools.Garbled()")
+        assert "SystemExit" in await caught(codemode, "tools.leave()")
+
+
+async def test_a_function_runs_in_the_context_of_its_caller():
+    user = contextvars.ContextVar("user")
+    user.set("starter")
+
+    async def as_user(codemode, name):
+        user.set(name)
+        return (await codemode.conversation().exec("return await tools.who()")).value
+
+    async with CodeMode([Tool(lambda: user.get(), name="who")]) as codemode:
+        assert await asyncio.gather(as_user(codemode, "a"), as_user(codemode, "b")) == ["a", "b"]

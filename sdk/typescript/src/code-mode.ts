@@ -1,5 +1,6 @@
 /** The program with its tools, started when it is needed. */
 
+import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 
 import { Conversation, type Host } from "./conversation.js";
@@ -75,6 +76,8 @@ class Keeper implements Host {
   readonly #tools = new Map<string, Tool>();
   readonly #approve: Options["approve"];
   readonly #launch: Launch;
+  /** By conversation, that of its latest request. Its callbacks run in it. */
+  readonly #contexts = new Map<string, ReturnType<typeof AsyncLocalStorage.snapshot>>();
   #program?: Program;
   #isClosed = false;
 
@@ -98,10 +101,13 @@ class Keeper implements Host {
   }
 
   async request<T>(method: string, params: Params, signal?: AbortSignal): Promise<T> {
+    const conversation = (params["_meta"] as Record<string, string> | undefined)?.["codemode/conversation"];
+    if (conversation !== undefined) this.#contexts.set(conversation, AsyncLocalStorage.snapshot());
     return this.running().request(method, params, signal);
   }
 
   async end(conversation: string): Promise<void> {
+    this.#contexts.delete(conversation);
     if (this.#program?.hasEnded === false) await this.request("codemode/end", { conversation });
   }
 
@@ -111,6 +117,12 @@ class Keeper implements Host {
   }
 
   async #answer(method: string, asked: Asked, signal: AbortSignal): Promise<Params> {
+    // Without one, it would run in the context of whoever happened to start the program.
+    const inContext = this.#contexts.get(asked?.conversation);
+    return inContext ? inContext(() => this.#callBack(method, asked, signal)) : {};
+  }
+
+  async #callBack(method: string, asked: Asked, signal: AbortSignal): Promise<Params> {
     if (method === "codemode/approve") return { approved: await this.#isApproved(asked, signal) };
     const given = method === "codemode/call" && this.#tools.get(asked.name);
     return given ? callWithJson(given, asked.json, { signal, conversation: asked.conversation }) : {};

@@ -1,5 +1,6 @@
 // The built library with the real program, which must be installed in its platform's package.
 import assert from "node:assert/strict";
+import { AsyncLocalStorage } from "node:async_hooks";
 import { execFileSync, spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
@@ -150,4 +151,18 @@ test("the launcher passes on streams, exit codes and signals", async () => {
   const launcher = await endless();
   process.kill(programOf(launcher.pid), "SIGKILL");
   assert.deepEqual(await once(launcher, "exit"), [null, "SIGKILL"]);
+});
+
+test("a function runs in the context of its caller", async (context) => {
+  const user = new AsyncLocalStorage();
+  const codemode = await user.run("starter", () => start(context, { tools: { who: () => user.getStore() } }));
+  const asUser = (name) => user.run(name, () => codemode.conversation().exec("return await tools.who()"));
+  assert.deepEqual((await Promise.all(["a", "b"].map(asUser))).map(({ value }) => value), ["a", "b"]);
+});
+
+test("Ctrl-C is the parent's to handle", async (context) => {
+  const codemode = await start(context, {});
+  const waiting = await codemode.exec("await yield_control(); return 1");
+  process.kill(programOf(process.pid), "SIGINT");
+  assert.equal((await codemode.wait(waiting)).value, 1);
 });

@@ -1,6 +1,8 @@
 """The program with its tools, started when it is needed."""
 
 import asyncio
+import contextvars
+import functools
 import inspect
 import json
 import logging
@@ -10,11 +12,10 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypedDict, Unpack
 
-import anyio.to_thread
 from mcp import StdioServerParameters
 
 from ._conversation import Conversation
-from ._functions import Function, Tool
+from ._functions import FAILURES, Function, Tool, is_being_cancelled, on_thread
 from ._program import CodeModeError, Program, find_program
 
 logger = logging.getLogger("codemode")
@@ -83,6 +84,8 @@ class _Keeper:
         self._program: Program | None = None
         self._changing = asyncio.Lock()
         self._is_closed = False
+        # By conversation, that of its latest request. Its callbacks run in it.
+        self._contexts: dict[str, contextvars.Context] = {}
 
     async def running(self) -> Program:
         async with self._changing:
@@ -102,9 +105,12 @@ class _Keeper:
         return program
 
     async def request(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        if method == "tools/call":
+            self._contexts[params["_meta"]["codemode/conversation"]] = contextvars.copy_context()
         return await (await self.running()).request(method, params)
 
     async def end(self, conversation: str) -> None:
+        self._contexts.pop(conversation, None)
         if self._program and not self._program.has_ended:
             await self._program.request("codemode/end", {"conversation": conversation})
 
@@ -115,25 +121,31 @@ class _Keeper:
                 await self._program.close()
 
     async def _answer(self, method: str, params: Mapping[str, Any]) -> dict[str, Any]:
-        match method:
-            case "codemode/call":
-                function = self._functions[params["name"]]
-                return await function.call(params["json"], params["conversation"])
-            case "codemode/approve":
-                arguments = json.loads(params["json"])
-                conversation, reasons = params["conversation"], tuple(params["reasons"])
-                asked = Approval(params["name"], params["id"], arguments, conversation, reasons)
-                return {"approved": await self._is_approved(asked)}
-        return {}
+        if method not in ("codemode/call", "codemode/approve"):
+            return {}
+        # This task's own context is that of whoever happened to start the program.
+        context = self._contexts.get(params["conversation"], contextvars.Context())
+        return await asyncio.create_task(self._call_back(method, params), context=context.copy())
+
+    async def _call_back(self, method: str, params: Mapping[str, Any]) -> dict[str, Any]:
+        if method == "codemode/call":
+            function = self._functions[params["name"]]
+            return await function.call(params["json"], params["conversation"])
+        arguments = json.loads(params["json"])
+        conversation, reasons = params["conversation"], tuple(params["reasons"])
+        asked = Approval(params["name"], params["id"], arguments, conversation, reasons)
+        return {"approved": await self._is_approved(asked)}
 
     async def _is_approved(self, asked: Approval) -> bool:
         if self._approve is None:
             return False
         try:
             # A plain callback may wait for a person.
-            verdict = await anyio.to_thread.run_sync(self._approve, asked, abandon_on_cancel=True)
+            verdict = await on_thread(functools.partial(self._approve, asked))
             return (await verdict if inspect.isawaitable(verdict) else verdict) is True
-        except Exception:
+        except FAILURES:
+            if is_being_cancelled():
+                raise
             logger.exception("The approval callback failed, which counts as a no")
             return False
 

@@ -1,8 +1,10 @@
 """Ordinary functions as tools."""
 
+import asyncio
 import functools
 import inspect
 import logging
+import math
 import threading
 import typing
 from collections.abc import Callable
@@ -15,6 +17,8 @@ from pydantic import PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 MAX_RESULT_BYTES = 8 << 20
+FAILURES = (Exception, SystemExit, asyncio.CancelledError)
+"""What a callback may raise without ending the other calls."""
 
 logger = logging.getLogger("codemode")
 
@@ -50,6 +54,18 @@ def current_call() -> Call:
     return _current_call.get()
 
 
+async def on_thread(work: Callable[[], Any]) -> Any:
+    """The program limits the calls, and anyio's usual limit is the whole application's."""
+    unlimited = anyio.CapacityLimiter(math.inf)
+    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=unlimited)
+
+
+def is_being_cancelled() -> bool:
+    """A callback may also raise `CancelledError` because something that it awaits was cancelled."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
 class _WithoutTitles(GenerateJsonSchema):
     """A title that repeats a parameter's name would only cost the model tokens."""
 
@@ -65,7 +81,10 @@ class Function:
         inner = tool.function
         while isinstance(inner, functools.partial):
             inner = inner.func
-        self.name = tool.name or getattr(inner, "__name__", repr(inner))
+        self.name = tool.name or getattr(inner, "__name__", type(inner).__name__)
+        function = tool.function
+        if not inspect.isroutine(inner) and not inspect.isclass(inner) and inner is function:
+            function = inner = inner.__call__  # type: ignore[operator]
         self._is_async = inspect.iscoroutinefunction(inner)
         self.declaration: dict[str, Any] = {
             "name": self.name,
@@ -76,7 +95,7 @@ class Function:
         try:
             returned = typing.get_type_hints(inner, include_extras=True).get("return", Any)
             # Validating against a function calls it.
-            self._caller: TypeAdapter[Any] = TypeAdapter(typing.cast(Any, tool.function))
+            self._caller: TypeAdapter[Any] = TypeAdapter(typing.cast(Any, function))
             self._result: TypeAdapter[Any] = TypeAdapter(returned)
             inputs = self._caller.json_schema(schema_generator=_WithoutTitles)
             output = self._result.json_schema(mode="serialization", schema_generator=_WithoutTitles)
@@ -91,9 +110,13 @@ class Function:
         try:
             value = await self._run(arguments, Call(conversation))
             text = self._result.dump_json(value, by_alias=True, warnings=False)
-        except Exception as error:
+        except FAILURES as error:
+            if is_being_cancelled():
+                raise
             logger.debug("`%s` raised an error", self.name, exc_info=True)
-            return {"error": f"{type(error).__name__}: {error}"[:4096]}
+            message = f"{type(error).__name__}: {error}"[:4096]
+            # The transport would end at half of a surrogate pair.
+            return {"error": message.encode(errors="replace").decode()}
         if len(text) > MAX_RESULT_BYTES:
             return {"error": "It ran, but its result is over 8 MiB. Ask it for less."}
         return {"json": text.decode()}
@@ -104,7 +127,7 @@ class Function:
         try:
             if self._is_async:
                 return await run()
-            value = await anyio.to_thread.run_sync(run, abandon_on_cancel=True)
+            value = await on_thread(run)
             return await value if inspect.isawaitable(value) else value
         except anyio.get_cancelled_exc_class():
             call.cancelled.set()
