@@ -135,7 +135,7 @@ fn prune(module: &Path) -> Result<PathBuf> {
     Ok(pruned)
 }
 
-/// Of this recipe, of each dependency's version and features, and of our own crates' files.
+/// Of this recipe and its profile, of each dependency's version and features, and of our own crates' files.
 fn sources_digest() -> Result<String> {
     let tree = [
         "tree",
@@ -161,6 +161,13 @@ fn sources_digest() -> Result<String> {
         include_bytes!("cross.rs"),
     ]
     .concat();
+    let manifest = fs::read_to_string("Cargo.toml")?;
+    let tables = manifest.split("\n\n");
+    for profile in
+        tables.filter(|it| it.contains("[profile.release") || it.contains("[profile.guest"))
+    {
+        sources.extend(profile.bytes());
+    }
     for package in packages {
         sources.extend(package.bytes());
         let Some((folder, _)) = package

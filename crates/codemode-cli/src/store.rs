@@ -45,7 +45,7 @@ pub(crate) fn scope_of_state_folder(config: &Config) -> Result<String, Exit> {
     let folder = state_dir()?;
     let file = folder.join("store-id");
     let read_or_make = || {
-        fs::create_dir_all(&folder)?;
+        codemode_system::private::create_folder(&folder)?;
         let mut fresh = tempfile::NamedTempFile::new_in(&folder)?;
         write!(fresh, "{}", uuid::Uuid::new_v4())?;
         match fresh.persist_noclobber(&file) {

@@ -90,7 +90,7 @@ impl Sandbox {
         let refusal = failure.filter(|it| it.code == Some(ErrorCode::RuntimeUnavailable));
         let mut boundaries = self.boundaries.lock();
         if let Some((fallback, refusal)) = boundaries.fallback.take().zip(refusal) {
-            tracing::info!(
+            tracing::warn!(
                 "cells will run in WebAssembly, not in processes: {}",
                 refusal.message
             );

@@ -12,6 +12,7 @@ use codemode_system::{cache_dir, private};
 use wasmtime::{Engine, Module};
 
 const PREFIX: &str = "guest-";
+const SUFFIX: &str = ".cwasm";
 /// Another version of the program may still use its file, so that is kept for this long.
 const KEEP_OTHERS: Duration = Duration::from_secs(30 * 86_400);
 const CHECKSUM_BYTES: usize = 4;
@@ -44,7 +45,10 @@ impl Cache {
         let code = module.serialize()?;
         let mut checksum = self.checksum();
         checksum.update(&code);
-        let mut file = tempfile::NamedTempFile::with_prefix_in(PREFIX, &folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .suffix(SUFFIX)
+            .tempfile_in(&folder)?;
         file.write_all(&code)?;
         file.write_all(&checksum.finalize().to_le_bytes())?;
         private::seal(file.path())?;
@@ -53,7 +57,7 @@ impl Cache {
     }
 
     fn path(&self) -> io::Result<PathBuf> {
-        Ok(cache_dir()?.join(format!("{PREFIX}{:016x}.cwasm", self.key)))
+        Ok(cache_dir()?.join(format!("{PREFIX}{:016x}{SUFFIX}", self.key)))
     }
 
     fn checksum(&self) -> crc32fast::Hasher {
@@ -106,7 +110,8 @@ fn remove_old_files(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let modified = entry.metadata().and_then(|metadata| metadata.modified());
         let is_old = modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEEP_OTHERS));
-        if is_old && entry.file_name().to_string_lossy().starts_with(PREFIX) {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if is_old && name.starts_with(PREFIX) && name.ends_with(SUFFIX) {
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -146,6 +146,7 @@ impl GuestEnd {
             channel: self.0.clone(),
             ticker,
             awake: Some(ticker.keep_going()),
+            time_before: thread_time(),
         }
     }
 
@@ -172,6 +173,8 @@ pub(crate) struct Port {
     channel: Arc<Channel>,
     ticker: &'static Ticker,
     awake: Option<Awake>,
+    /// What the thread had spent by then, as on loading the engine, is not the cell's.
+    time_before: Duration,
 }
 
 impl Port {
@@ -204,7 +207,7 @@ impl Port {
 
     /// Waits until the guest is not stopped and the state is ready.
     fn when(&mut self, is_ready: impl Fn(&State) -> bool) -> Result<MutexGuard<'_, State>, Killed> {
-        let processor_time = thread_time();
+        let processor_time = thread_time().saturating_sub(self.time_before);
         let mut state = self.channel.state.lock();
         state.processor_time = processor_time;
         while !state.is_killed && (state.is_stopped || !is_ready(&state)) {

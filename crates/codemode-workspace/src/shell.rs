@@ -75,9 +75,16 @@ fn shell_for(command: &str) -> Result<Command, ToolError> {
 }
 
 fn shell_command(folder: &Folder, command: &str) -> Result<Command, ToolError> {
+    let place = dunce::simplified(&folder.root);
+    // There cmd.exe would run the command in the Windows folder instead.
+    if cfg!(windows) && place.to_string_lossy().starts_with(r"\\") {
+        return Err(ToolError::new(
+            "cmd.exe cannot start in this workspace, so nothing ran. It needs a short path with a drive letter.",
+        ));
+    }
     let mut shell = shell_for(command)?;
     shell
-        .current_dir(dunce::simplified(&folder.root))
+        .current_dir(place)
         .env_clear()
         .envs(inherited_environment())
         .stdin(Stdio::null())

@@ -14,6 +14,9 @@ pub(super) fn create_folder(path: &Path) -> io::Result<()> {
     if path.as_os_str().is_empty() || path.is_dir() {
         return Ok(());
     }
+    if let Some(parent) = path.parent() {
+        create_folder(parent)?;
+    }
     fs::create_dir_all(path)?;
     restrict(path)
 }
