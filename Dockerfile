@@ -9,6 +9,7 @@ RUN apt-get update \
     && rm -r /var/lib/apt/lists \
     && useradd --uid 10001 --create-home codemode
 COPY --from=build /source/target/release/codemode /usr/local/bin/
+COPY LICENSE-* /usr/share/doc/codemode/
 USER 10001
 WORKDIR /home/codemode
 EXPOSE 8080

@@ -54,6 +54,10 @@ jobs:
       - if: runner.os == 'Windows'
         shell: pwsh
         run: cargo xtask dist
+      - name: Run a cell with the program in the wheel
+        run: |
+          python3 -m pip install --no-deps --target unpacked target/dist/*.whl
+          test "$(unpacked/*/codemode run -e 'return 6 * 7')" = 42
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.name }}
