@@ -1,5 +1,6 @@
 //! What every command starts from: a config, a code mode, and its servers.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -183,16 +184,20 @@ impl Host {
 
     /// Waits for the sources, and logs what is amiss in the config.
     pub(crate) async fn wait_and_warn(&self, agent: Option<&str>) {
+        self.warn_of_config();
+        self.wait_and_warn_of_sources(vec![agent]).await;
+    }
+
+    pub(crate) fn warn_of_config(&self) {
         for warning in self.warnings() {
             tracing::warn!("{warning}");
         }
         if let Some(warning) = self.codemode.config().overlooked_server() {
             tracing::warn!("{warning}");
         }
-        self.wait_and_warn_of_sources(agent).await;
     }
 
-    pub(crate) async fn wait_and_warn_of_sources(&self, agent: Option<&str>) {
+    pub(crate) async fn wait_and_warn_of_sources(&self, agents: Vec<Option<&str>>) {
         self.wait_for_sources().await;
         for (name, state) in self.codemode.sources() {
             if let SourceState::Up(up) = state {
@@ -201,8 +206,14 @@ impl Host {
                 }
             }
         }
-        for warning in self.codemode.policy_warnings(agent) {
-            tracing::warn!("{warning}");
+        // Each agent has the global policy too.
+        let mut said = HashSet::new();
+        for agent in agents {
+            for warning in self.codemode.policy_warnings(agent) {
+                if said.insert(warning.clone()) {
+                    tracing::warn!("{warning}");
+                }
+            }
         }
     }
 
@@ -253,6 +264,11 @@ pub(crate) async fn with(
     command: impl AsyncFnOnce(&Host) -> Result<(), Exit>,
 ) -> Result<(), Exit> {
     let mut signals = Listener::new(signals)?;
+    // Ctrl-C reaches a library's child too, but what it means is for the parent to say.
+    let _ignored = match front {
+        Front::Library => Some(Listener::new(&[Signal::Interrupt])?),
+        _ => None,
+    };
     let host = Host::start(common, front)?;
     #[cfg(feature = "otlp")]
     let _until_flushed = crate::spans::export(&host.codemode, front != Front::Terminal);

@@ -70,14 +70,21 @@ impl Config {
         Self::read_file(file.as_ref(), Some(workspace.as_ref()), Secrets::default())
     }
 
-    /// Reads its file again. The two share their [`secrets`](Self::secrets).
+    /// Reads its file again, for a host that has started with this config. The two share their
+    /// [`secrets`](Self::secrets), and a shell that has been switched off since is denied.
     ///
     /// # Errors
     /// Those of [`load`](Self::load), or it came from no file.
     pub fn reloaded(&self) -> Result<Self, ConfigError> {
         let no_file = || ConfigError::invalid("the config", "it came from no file");
         let file = self.file().ok_or_else(no_file)?;
-        Self::read_file(file, self.project.as_deref(), self.secrets().clone())
+        let mut next = Self::read_file(file, self.project.as_deref(), self.secrets().clone())?;
+        if self.tools.shell {
+            for tools in next.agent_tools.values_mut().chain([&mut next.tools]) {
+                tools.deny_shell_if_off();
+            }
+        }
+        Ok(next)
     }
 
     fn read_file(

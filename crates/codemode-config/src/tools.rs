@@ -60,6 +60,15 @@ pub struct ToolSettings {
     pub(crate) decided: bool,
 }
 
+impl ToolSettings {
+    /// The shell is registered once, for all agents, so only policy can take it from one.
+    pub(crate) fn deny_shell_if_off(&mut self) {
+        if !self.shell && !self.deny.iter().any(|glob| glob == SHELL_ID) {
+            self.deny.push(SHELL_ID.into());
+        }
+    }
+}
+
 /// How tools are shown to a model.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -261,11 +270,11 @@ impl Layers {
 
     fn add_policy(&mut self, path: &str, block: ToolsBlock) -> Result<(), ConfigError> {
         let settings = &mut self.settings;
-        if settings.shell && block.shell == Some(false) {
-            // The shell is registered once, for all agents.
-            settings.deny.push(SHELL_ID.into());
+        let had_shell = settings.shell;
+        settings.shell = block.shell.unwrap_or(had_shell);
+        if had_shell {
+            settings.deny_shell_if_off();
         }
-        settings.shell = block.shell.unwrap_or(settings.shell);
         settings.allow.extend(block.allow);
         settings.deny.extend(block.deny);
         settings.direct_only.extend(block.direct_only);

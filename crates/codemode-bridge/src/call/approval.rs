@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::guard::Guard;
 use super::ruling::Judge;
 use crate::approver::{Approval, Approver, Grants, Reason};
+use crate::history::History;
 use crate::owner::{Hold, Pool};
 use crate::tools::{Callable, Toolset};
 use crate::transcript::Recording;
@@ -22,9 +23,16 @@ pub(crate) struct CellApprovals {
     grants: Grants,
     /// For each tool that has been asked about, the line in which its calls wait.
     lines: Mutex<HashMap<String, Arc<Pool>>>,
+    /// That of the run which has last waited for the cell. It need not be the one that started it.
+    session: Mutex<Option<History>>,
 }
 
 impl CellApprovals {
+    /// From now on, a yes for the session is this one's to give and to use.
+    pub(crate) fn follow(&self, session: History) {
+        *self.session.lock() = Some(session);
+    }
+
     /// `None` if the question need not keep the next one waiting.
     async fn turn(&self, tool_id: &str, is_in_rounds: bool) -> Option<Hold> {
         let is_first = !self.lines.lock().contains_key(tool_id);
@@ -94,7 +102,7 @@ impl Petition<'_> {
                         &question.reasons,
                     )));
                 }
-                (Approval::Session, _) => self.judge.history.grants().add(tool_id, &reasons),
+                (Approval::Session, _) => self.session().grants().add(tool_id, &reasons),
                 (Approval::Cell, Some(cell)) => cell.grants.add(tool_id, &reasons),
                 (Approval::Once | Approval::Cell, _) => {}
             }
@@ -103,15 +111,20 @@ impl Petition<'_> {
     }
 
     fn is_covered(&self, tool_id: &str, reason: &Reason) -> bool {
-        let of_cell = self.cell.map(|cell| &cell.grants);
-        let mut grants = of_cell.into_iter().chain([self.judge.history.grants()]);
-        grants.any(|grants| grants.covers(tool_id, reason))
+        self.cell
+            .is_some_and(|cell| cell.grants.covers(tool_id, reason))
+            || self.session().grants().covers(tool_id, reason)
+    }
+
+    fn session(&self) -> History {
+        let followed = self.cell.and_then(|cell| cell.session.lock().clone());
+        followed.unwrap_or_else(|| self.judge.history.clone())
     }
 
     /// Ends when another cell or call has had a yes for the session that answers this question too.
     async fn covered_meanwhile(&self, tool_id: &str, reasons: &[Reason]) -> Option<Approval> {
         loop {
-            let added = self.judge.history.grants().added.listen();
+            let added = self.session().grants().added.listen();
             if reasons
                 .iter()
                 .all(|reason| self.is_covered(tool_id, reason))

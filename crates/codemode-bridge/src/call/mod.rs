@@ -144,6 +144,10 @@ impl CallPath {
                 Some(places) => Some(self.quota.owner.charge(places, 1).await),
                 None => None,
             };
+            // A reload may have denied it while it was queued.
+            if toolset.rules.newest().is_some() {
+                Box::pin(self.judge.needs(toolset, &callable, &recording.call)).await?;
+            }
             if let Some(gate) = gate {
                 gate.await?;
             }

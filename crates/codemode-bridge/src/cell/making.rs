@@ -125,7 +125,7 @@ pub(super) struct Maker {
     pub environment: Arc<Environment>,
     pub view: View,
     caller: Caller,
-    approvals: Arc<CellApprovals>,
+    pub approvals: Arc<CellApprovals>,
     /// By the extension's index in the view.
     pub handlers: Mutex<HashMap<usize, ExtensionHandler>>,
 }

@@ -59,7 +59,7 @@ pub(crate) async fn exec(
         let shelf = environment.journals.clone();
         let bytes = earlier.bytes();
         let open = move || OpenJournal::new(Attempt::after(earlier), resume, shelf);
-        let (waiter, answer) = Waiter::new(&invocation, false);
+        let (waiter, answer) = Waiter::new(&invocation, environment.history(), false);
         let mut caller = invocation.caller;
         caller.trace.clone_from(&recording.call.trace);
         let launch = Launch {
@@ -113,7 +113,7 @@ pub(crate) async fn wait(
             .text("runId")?
             .ok_or_else(|| invalid(advice::arguments::NO_RUN_ID))?;
         let terminates = arguments.flag("terminate")?;
-        let (waiter, answer) = Waiter::new(&invocation, terminates);
+        let (waiter, answer) = Waiter::new(&invocation, environment.history(), terminates);
         recording.status = Status::Cancelled;
         let unreached = match environment.parking.wake(cell_id, &environment.home, waiter) {
             Ok(history) => match answer.await {

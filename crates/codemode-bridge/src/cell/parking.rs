@@ -21,6 +21,8 @@ use crate::result::CellResult;
 pub(super) struct Waiter {
     reply: oneshot::Sender<CellResult>,
     cancellation: Cancellation,
+    /// That of its run.
+    pub history: History,
     /// It wants the cell ended.
     pub terminates: bool,
     /// Raised when its answer has left this host, if that takes a while.
@@ -31,6 +33,7 @@ impl Waiter {
     /// A waiter, and where its answer arrives.
     pub(super) fn new(
         invocation: &Invocation,
+        history: &History,
         terminates: bool,
     ) -> (Self, oneshot::Receiver<CellResult>) {
         let (reply, answer) = oneshot::channel();
@@ -38,6 +41,7 @@ impl Waiter {
             Self {
                 reply,
                 cancellation: invocation.cancellation.clone(),
+                history: history.clone(),
                 terminates,
                 delivered: invocation.delivered.clone(),
             },

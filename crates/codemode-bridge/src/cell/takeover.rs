@@ -73,7 +73,7 @@ impl Takeover<'_> {
             let launch = revived.map_err(|error| error.to_string());
             let launch = launch.and_then(|revived| self.launch(revived, keeper));
             let launch = launch.map_err(|cause| unavailable(advice::cannot_go_on(&cause)))?;
-            let (waiter, answer) = Waiter::new(self.invocation, false);
+            let (waiter, answer) = Waiter::new(self.invocation, self.environment.history(), false);
             (path.executor).spawn(driver::drive(self.environment.clone(), launch, waiter));
             // There is no answer if yet another host has taken the cell.
             if let Ok(result) = answer.await {

@@ -32,12 +32,15 @@ const NAMING_SCHEMAS: [&str; 6] = [
     "properties",
 ];
 
-const OTHER_KEYWORDS: [&str; 31] = [
+/// These look like conditions, but the latest draft does not check them.
+const UNCHECKED: [&str; 2] = ["additionalItems", "contentSchema"];
+
+/// `$schema` is not among them, since an older draft would pass over the newer words.
+const OTHER_KEYWORDS: [&str; 30] = [
     "$anchor",
     "$comment",
     "$id",
     "$ref",
-    "$schema",
     "const",
     "default",
     "dependentRequired",
@@ -75,6 +78,8 @@ pub(super) fn unknown_keyword(schema: &Value) -> Option<&str> {
         .as_object()?
         .iter()
         .find_map(|(key, value)| match key.as_str() {
+            "$schema" if value == "https://json-schema.org/draft/2020-12/schema" => None,
+            key if UNCHECKED.contains(&key) => Some(key),
             key if HOLDING_SCHEMAS.contains(&key) => unknown_keyword(value),
             key if NAMING_SCHEMAS.contains(&key) => {
                 value.as_object()?.values().find_map(unknown_keyword)

@@ -72,7 +72,7 @@ impl Schema {
     pub(super) fn compile_strictly(schema: &Value) -> Result<Self, String> {
         if let Some(unknown) = dialect::unknown_keyword(schema) {
             return Err(format!(
-                "{:?} is no keyword of JSON Schema",
+                "{:?} is no keyword that is checked. Write JSON Schema 2020-12, without `$schema`",
                 clip(unknown, 100)
             ));
         }

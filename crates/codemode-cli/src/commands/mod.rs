@@ -46,6 +46,7 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
             };
             let signals = match front {
                 Front::HttpClients if cfg!(unix) => &[Signal::Terminate, Signal::Interrupt][..],
+                Front::Library => &[Signal::Terminate, Signal::Hangup],
                 _ => &signals,
             };
             serve_until_signalled(&common, signals, front, http).await

@@ -49,7 +49,12 @@ pub(super) async fn serve(host: &Host, front: Front, http: Option<String>) -> Re
         if front == Front::Library {
             greeted.cancelled().await;
         }
-        host.wait_and_warn(None).await;
+        let agents = match front {
+            Front::HttpClients => reload::agents_of(host.codemode.config()),
+            _ => vec![None],
+        };
+        host.warn_of_config();
+        host.wait_and_warn_of_sources(agents).await;
         std::future::pending().await
     };
     tokio::select! {

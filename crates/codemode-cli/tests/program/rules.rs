@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use crate::agent;
 use crate::site::{Site, begin, codemode, outcome};
 
+const EXEMPT: &str = "it runs";
+
 /// How a client gets to a tool.
 enum Route {
     Cell(&'static str),
@@ -40,10 +42,14 @@ fn routes() -> Vec<Route> {
         Route::Shown(
             search,
             "tool_call",
-            json!({ "id": "mcp:m:grow", "input": { "n": 9 } }),
+            json!({ "id": "mcp:m:grow", "args": { "n": 9 } }),
         ),
         Route::Request("resources/read", json!({ "uri": "a:b" })),
     ]
+}
+
+fn with_nobody_to_ask(config: &Value) -> Gateway {
+    Gateway::spawn(codemode(), config, |_| {}).greeted("2025-06-18", &json!({}))
 }
 
 fn resources() -> Puppet {
@@ -74,6 +80,7 @@ fn each_kind_of_rule_holds_on_every_route() {
     trusted["plugin"] = true.into();
 
     let small = json!({ "properties": { "n": { "maximum": 5 } }, "required": ["n"] });
+    let large = json!({ "anyOf": [{ "properties": { "n": { "const": 9 } }, "required": ["n"] }, { "required": ["uri"] }] });
     let tools = ["grow", "resources/read"];
     for (rule, words) in [
         (
@@ -83,6 +90,10 @@ fn each_kind_of_rule_holds_on_every_route() {
         (
             json!({ "tools": tools, "unless": small, "then": "deny" }),
             "applies to this input",
+        ),
+        (
+            json!({ "tools": tools, "unless": large, "then": "deny" }),
+            EXEMPT,
         ),
         (
             json!({ "tools": ["*"], "only": "writes", "then": "ask" }),
@@ -113,7 +124,7 @@ fn each_kind_of_rule_holds_on_every_route() {
                 config["tools"] = surface.clone();
             }
             config["tools"]["rules"] = json!([rule]);
-            let mut gateway = Gateway::start(codemode(), &config);
+            let mut gateway = with_nobody_to_ask(&config);
             if rule.get("after").is_some() {
                 gateway.request("resources/read", json!({ "uri": "web:page" }));
             }
@@ -128,14 +139,15 @@ fn each_kind_of_rule_holds_on_every_route() {
                 ),
                 Route::Request(method, params) => (gateway.request(method, params), true),
             };
-            if is_read && rule.get("only").is_some() {
+            if words == EXEMPT || (is_read && rule.get("only").is_some()) {
                 lacks!(answer, "rule");
             } else {
                 has!(answer, words, "did not run");
             }
         }
     }
-    assert!(api.requests().is_empty());
+    // Its two routes, with the input that is exempt.
+    assert_eq!(api.requests().len(), 2);
 }
 
 fn after_web() -> Value {
@@ -146,10 +158,8 @@ fn after_web() -> Value {
 fn a_clients_own_listing_is_no_read() {
     let web = resources();
     let servers = json!({ "m": mock_server(&[]), "web": web.entry(json!({})) });
-    let mut gateway = Gateway::start(
-        codemode(),
-        &json!({ "mcpServers": servers, "tools": { "rules": after_web() } }),
-    );
+    let mut gateway =
+        with_nobody_to_ask(&json!({ "mcpServers": servers, "tools": { "rules": after_web() } }));
     has!(gateway.request("resources/list", json!({})), "a:b");
     gateway.value("await MCP.m.grow()");
     has!(

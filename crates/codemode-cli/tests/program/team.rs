@@ -160,7 +160,14 @@ fn a_revoked_tokens_cells_end_and_nobody_elses() {
     let mut wrong = config.clone();
     wrong["tools"]["deny"] = json!(["["]);
     wrong["gateway"]["tokens"] = json!(["another-token"]);
-    for text in ["{ broken".into(), wider.to_string(), wrong.to_string()] {
+    let mut unset = config.clone();
+    unset["mcpServers"]["m"]["env"] = json!({ "KEY": "${NO_SUCH_VARIABLE}" });
+    for text in [
+        "{ broken".into(),
+        wider.to_string(),
+        wrong.to_string(),
+        unset.to_string(),
+    ] {
         has!(reload(&gateway, text), "nothing has changed");
         assert_eq!(exec(&clients[2], "return 1")["value"], 1);
     }
@@ -223,4 +230,62 @@ fn a_reload_changes_the_policy_and_only_the_servers_that_differ() {
     });
     assert!(pid("m") == before[0] && pid("changed") != before[1] && before[1].is_number());
     has!(wait(&client, &waiting), "is denied", "policy has changed");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_reload_that_switches_the_shell_off_gives_it_to_nobody() {
+    let mut config = config();
+    config["workspace"] = ".".into();
+    config["tools"]["shell"] = true.into();
+    config["agents"]["list"][0]["tools"]["shell"] = false.into();
+    let (gateway, url) = gateway(codemode(), &config);
+    let has_shell = |token| {
+        exec(
+            &session(&url, token),
+            "await tools.call('openclaw:core:exec', { command: 'true' })",
+        )["status"]
+            == "completed"
+    };
+    let tokens = ["plain-token", "token-of-reports"];
+    assert_eq!(tokens.map(has_shell), [true, false]);
+    config["tools"]["shell"] = false.into();
+    for _ in 0..2 {
+        reload(&gateway, &config);
+        assert_eq!(tokens.map(has_shell), [false, false]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_reload_reads_a_tokens_file_again() {
+    let site = Site::new();
+    site.write("token", "first-token");
+    let mut config = config();
+    config["gateway"]["tokens"] = json!([format!("${{file:{}}}", site.path("token").display())]);
+    let (gateway, url) = gateway(codemode(), &config);
+    site.write("token", "second-token");
+    has!(reload(&gateway, &config), "1 revoked");
+    assert_eq!(exec(&session(&url, "second-token"), "return 1")["value"], 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_reload_denies_a_call_that_is_queued() {
+    use codemode_fixtures::puppet::{Puppet, text_result};
+
+    let mut config = config();
+    let puppet = Puppet::stdio();
+    config["mcpServers"]["p"] = puppet.entry(json!({ "maxConcurrency": 1 }));
+    let (gateway, url) = gateway(codemode(), &config);
+    let client = session(&url, "plain-token");
+    let waiting = exec(
+        &client,
+        "const [, b] = [MCP.p.a(), MCP.p.b()]; await yield_control(); await b",
+    );
+    let first = puppet.hear("tools/call");
+    config["tools"]["deny"] = json!(["mcp:p:b"]);
+    reload(&gateway, &config);
+    puppet.answer(&first, text_result(""));
+    has!(wait(&client, &waiting), "policy has changed");
 }

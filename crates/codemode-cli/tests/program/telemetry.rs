@@ -66,7 +66,7 @@ fn export(variables: &[(&str, &str)]) -> (Value, Vec<Value>) {
     });
     let mut gateway = gateway.greeted("2025-06-18", &json!({}));
     let meta = json!({ "traceparent": PARENT, "tracestate": "a=b", "baggage": "c=d" });
-    let code = "await MCP.p.act({ text: 'private input' }); throw 'private error'";
+    let code = "await MCP.p.a({ text: 'private input' }); throw 'private error'";
     let id = gateway.begin(
         "tools/call",
         json!({ "name": "exec", "arguments": { "code": code }, "_meta": meta }),
@@ -101,7 +101,7 @@ fn a_trace_passes_from_the_client_through_the_cell_to_the_server() {
     );
     assert_eq!(
         (&call["name"], &call["parentSpanId"]),
-        (&json!("tools/call act"), &cell["spanId"])
+        (&json!("tools/call a"), &cell["spanId"])
     );
     assert_eq!(
         meta["traceparent"],
@@ -176,6 +176,10 @@ fn a_trace_can_be_filtered_and_summed_up() {
         summary.split_whitespace().collect::<Vec<_>>().join(" "),
         "mcp:m:get 2 1 30.0 1000.0 1030 0",
         "980 B were kept out"
+    );
+    lacks!(
+        site.output(&["trace", "trace", "--summary", "--tool", "get"]),
+        "kept out"
     );
 }
 

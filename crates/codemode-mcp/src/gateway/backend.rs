@@ -19,6 +19,8 @@ pub(super) struct Backend {
     pub started: Shared<BoxFuture<'static, ()>>,
     pub options: Options,
     pub relay: Arc<Relay>,
+    /// `gateway.idleSeconds`, as it was at the start.
+    pub least_idle_time: Duration,
 }
 
 impl Backend {
@@ -35,10 +37,6 @@ impl Backend {
     pub(super) fn idle_time(&self, agent: Option<&str>) -> Duration {
         let config = self.codemode.config();
         let kept_for = Duration::from_secs(config.tools(agent).code_mode.snapshot_ttl_seconds);
-        config
-            .gateway()
-            .unwrap_or_default()
-            .idle_time()
-            .max(kept_for)
+        self.least_idle_time.max(kept_for)
     }
 }

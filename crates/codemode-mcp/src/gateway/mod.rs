@@ -64,6 +64,7 @@ impl Gateway {
     /// A gateway to a code mode that has the tokio executor.
     pub fn new(codemode: CodeMode) -> Self {
         let backend = Backend {
+            least_idle_time: codemode.config().gateway().unwrap_or_default().idle_time(),
             codemode,
             started: std::future::ready(()).boxed().shared(),
             options: Arc::new(|_| RunOptions::new()),

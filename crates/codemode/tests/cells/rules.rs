@@ -1,6 +1,8 @@
 //! `tools.rules`, and how long a run's history lasts.
 
-use codemode::{CodeMode, Config, History, Invocation, Plugin, Run, RunGroup, RunOptions, Verdict};
+use codemode::{
+    Approval, CodeMode, Config, History, Invocation, Plugin, Run, RunGroup, RunOptions, Verdict,
+};
 use codemode_fixtures::has;
 use serde_json::{Value, json};
 
@@ -80,6 +82,14 @@ fn a_rule_that_cannot_be_read_stops_everything() {
         (
             json!({ "unless": { "properties": { "n": { "maximun": 5 } } } }),
             "maximun",
+        ),
+        (
+            json!({ "unless": { "$schema": "http://json-schema.org/draft-04/schema#" } }),
+            "$schema",
+        ),
+        (
+            json!({ "unless": { "additionalItems": false } }),
+            "additionalItems",
         ),
         (
             json!({ "unless": { "format": "e-mail" } }),
@@ -164,6 +174,22 @@ fn what_was_read_goes_with_a_result_a_cell_and_a_journal() {
 }
 
 #[test]
+fn a_yes_for_the_session_stays_with_the_run_that_waited() {
+    let lab = lab(json!({ "requireApproval": ["write"] }));
+    let group = RunGroup::new();
+    let run = || lab.codemode.run(RunOptions::new().group(&group)).unwrap();
+    let (starter, waiter) = (run(), run());
+    let exec = Invocation::new(
+        "exec",
+        json!({ "code": "await yield_control(); await tools.write()" }),
+    );
+    let waiting = starter.call_blocking(exec.scoped_approver(|_| async { Approval::Session }));
+    let waiting: Value = as_json(&waiting);
+    waiter.wait_blocking(waiting["runId"].as_str().unwrap());
+    assert!(may_write(&waiter) && !may_write(&starter));
+}
+
+#[test]
 fn a_groups_cells_end_with_the_group() {
     let lab = Lab::new();
     let group = RunGroup::new();
@@ -196,7 +222,7 @@ fn what_was_read_outlives_a_restart() {
     ] {
         let store = TestStore::new();
         let first = store.lab_with(tools, |builder| builder);
-        first.value(earlier);
+        first.value(&format!("{earlier};"));
         let waiting = first.exec(&format!("{own}; await yield_control(); return {WRITE}"));
         drop(first);
         let second = store.lab_with(after_echo(), |builder| builder);

@@ -156,6 +156,11 @@ impl Driver<'_> {
                     break Exit::Ended(end);
                 }
             }
+            self.guest
+                .calls
+                .maker
+                .approvals
+                .follow(waiter.history.clone());
             let terminates = waiter.terminates;
             let resumed = unless_cancelled(run_ended, &mut waiter, self.resume(terminates));
             running_slot = match resumed.await.map_err(Exit::Cancelled).flatten() {

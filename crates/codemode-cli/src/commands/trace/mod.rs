@@ -44,11 +44,15 @@ pub(super) fn run(arguments: &TraceArguments) -> Result<(), Exit> {
             .with_context(unreadable)?
             .filter(|line| filter.keeps(line)),
     );
-    if arguments.summary {
-        summary::print(&lines)
-    } else {
-        tree::draw(lines)
+    if !arguments.summary {
+        return tree::draw(lines);
     }
+    summary::print_table(&lines)?;
+    // These two part a cell from its calls.
+    if arguments.tool.is_empty() && arguments.status.is_empty() {
+        summary::print_saving(&lines)?;
+    }
+    Ok(())
 }
 
 fn print_row(line: &Line) -> Result<(), Exit> {

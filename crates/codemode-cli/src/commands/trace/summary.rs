@@ -1,6 +1,6 @@
 //! A row for each tool.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use codemode::Status;
 
@@ -9,7 +9,7 @@ use crate::exit::Exit;
 use crate::terminal::{self, BOLD, plain, styled};
 use crate::trace::Line;
 
-pub(super) fn print(lines: &[Line]) -> Result<(), Exit> {
+pub(super) fn print_table(lines: &[Line]) -> Result<(), Exit> {
     let mut by_tool = BTreeMap::<String, Vec<&Line>>::new();
     for line in lines {
         by_tool
@@ -56,9 +56,19 @@ pub(super) fn print(lines: &[Line]) -> Result<(), Exit> {
         ];
         terminal::line(plain(row(&tool, figures)))?;
     }
+    Ok(())
+}
+
+pub(super) fn print_saving(lines: &[Line]) -> Result<(), Exit> {
+    let is_cell = |call: &Line| matches!(call.tool.as_str(), "exec" | "wait");
+    let cells = lines.iter().filter(|call| is_cell(call));
+    let cells: HashSet<_> = cells.map(|cell| &cell.id).collect();
     let all: Vec<_> = lines.iter().collect();
-    let read = bytes(&all, |call| call.parent.is_some());
-    let answered = bytes(&all, |call| matches!(call.tool.as_str(), "exec" | "wait"));
+    // What `tool_call` reads goes to the model whole.
+    let read = bytes(&all, |call| {
+        call.parent.as_ref().is_some_and(|id| cells.contains(id))
+    });
+    let answered = bytes(&all, is_cell);
     terminal::line(plain(format_args!(
         "\nCells read {read} B and answered with {answered} B, so {} B were kept out of the model's context.",
         read.saturating_sub(answered)
