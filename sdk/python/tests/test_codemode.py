@@ -47,7 +47,7 @@ async def caught(conversation, call):
 
 
 def programs_of(parent):
-    listed = subprocess.run(["pgrep", "-P", str(parent), "-f", "serve --library"], capture_output=True)
+    listed = subprocess.run(["pgrep", "-P", str(parent), "-f", "serve --library"], check=False, capture_output=True)
     return [int(pid) for pid in listed.stdout.split()]
 
 
@@ -208,7 +208,7 @@ def test_the_program_ends_with_its_parent():
 
 def test_a_script_that_forgets_to_close_still_ends():
     script = "from codemode import BlockingCodeMode; print(BlockingCodeMode().exec('return 1').value)"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout == b"1\n"
+    assert subprocess.run([sys.executable, "-c", script], check=False, capture_output=True, timeout=60).stdout == b"1\n"
 
 
 async def test_no_error_of_a_function_ends_the_program():

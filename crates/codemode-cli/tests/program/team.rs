@@ -179,7 +179,9 @@ fn a_revoked_tokens_cells_end_and_nobody_elses() {
     for revoked in &clients[1..] {
         assert_eq!(revoked.try_call("exec", &json!({ "code": "" })).status, 401);
     }
-    eventually("their calls are cancelled", || stats("cancelled") == 2);
+    eventually("their calls are cancelled", || {
+        stats("seen").to_string().matches("cancelled").count() == 2
+    });
     exec(&session(&url, "new-token"), "await MCP.m.release()");
     assert_eq!(wait(&clients[0], &cells[0])["status"], "completed");
 }

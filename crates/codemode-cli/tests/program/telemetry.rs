@@ -207,7 +207,7 @@ fn following_waits_for_the_end_of_a_line_and_outlasts_a_rotation() {
         .append(true)
         .open(site.path("trace"))
         .unwrap();
-    file.write_all(second[20..].as_bytes()).unwrap();
+    file.write_all(&second.as_bytes()[20..]).unwrap();
     has!(rows.next().unwrap(), "second");
     site.write("trace", &line("c", "third", "failed", 1, 1));
     has!(rows.next().unwrap(), "third");

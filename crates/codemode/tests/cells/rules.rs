@@ -1,5 +1,7 @@
 //! `tools.rules`, and how long a run's history lasts.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use codemode::{
     Approval, CodeMode, Config, History, Invocation, Plugin, Run, RunGroup, RunOptions, Verdict,
 };
@@ -178,14 +180,20 @@ fn a_yes_for_the_session_stays_with_the_run_that_waited() {
     let lab = lab(json!({ "requireApproval": ["write"] }));
     let group = RunGroup::new();
     let run = || lab.codemode.run(RunOptions::new().group(&group)).unwrap();
-    let (starter, waiter) = (run(), run());
-    let exec = Invocation::new(
-        "exec",
-        json!({ "code": "await yield_control(); await tools.write()" }),
-    );
-    let waiting = starter.call_blocking(exec.scoped_approver(|_| async { Approval::Session }));
-    let waiting: Value = as_json(&waiting);
-    waiter.wait_blocking(waiting["runId"].as_str().unwrap());
+    let is_first = AtomicBool::new(true);
+    let once = RunOptions::new().group(&group).scoped_approver(move |_| {
+        let is_first = is_first.swap(false, Ordering::Relaxed);
+        async move {
+            if is_first {
+                Approval::Session
+            } else {
+                Approval::No
+            }
+        }
+    });
+    let (starter, waiter) = (lab.codemode.run(once).unwrap(), run());
+    let waiting = starter.exec_blocking("await yield_control(); await tools.write()");
+    waiter.wait_blocking(waiting.run_id().unwrap());
     assert!(may_write(&waiter) && !may_write(&starter));
 }
 
