@@ -92,15 +92,8 @@ impl Unsaved {
     }
 }
 
-/// Renaming a temporary file never leaves half a file.
 fn write(path: &Path, stored: &Stored) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    private::create_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    serde_json::to_writer_pretty(&mut file, stored)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+    private::replace(path, &serde_json::to_vec_pretty(stored)?)
 }
 
 #[derive(Clone)]

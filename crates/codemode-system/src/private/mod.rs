@@ -6,7 +6,7 @@ mod unix;
 mod windows;
 
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
@@ -29,6 +29,21 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
 /// The system's.
 pub fn open(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     system::open(options, path)
+}
+
+/// Puts a private file with these bytes in this place in one step, so that nobody reads half of it.
+/// Its folder is made if need be.
+///
+/// # Errors
+/// The system's.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    create_folder(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
 }
 
 /// Gives a fresh temporary file the rights of the one that it will replace, or makes it private if
