@@ -35,6 +35,7 @@ mod id;
 mod invocation;
 mod journal;
 mod lineage;
+mod memo;
 mod memory;
 mod options;
 mod owner;
@@ -66,6 +67,7 @@ pub use extension::{Extension, ExtensionHandler};
 pub use group::RunGroup;
 pub use history::History;
 pub use invocation::{Answer, Invocation};
+pub use memo::Memo;
 pub use options::RunOptions;
 pub use owner::{Charge, Load, OverLimit, Owner, Resource};
 pub use result::{

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use crate::history::History;
 use crate::options::RunOptions;
 use crate::owner::Owner;
+use crate::transcript::Transcript;
 
 /// By the id of each run that is alive, or that has a cell which is.
 #[derive(Clone, Default)]
@@ -16,7 +17,7 @@ pub(crate) struct Lineages(Arc<Mutex<HashMap<String, Lineage>>>);
 #[derive(Clone)]
 pub(crate) struct Lineage {
     pub owner: Owner,
-    pub caller: Option<String>,
+    pub transcripts: Vec<Arc<dyn Transcript>>,
     pub history: History,
 }
 
@@ -29,20 +30,19 @@ pub(crate) struct Presence {
 impl Lineages {
     /// What a run's options leave open comes from its parent, and else is its own.
     pub(crate) fn enter(&self, run_id: &str, options: &RunOptions) -> (Lineage, Presence) {
-        let parent = options
-            .parent_id
-            .as_ref()
-            .and_then(|id| self.0.lock().get(id).cloned());
+        let parent = options.context.parent.as_ref();
+        let parent = parent.and_then(|parent| self.0.lock().get(&parent.run_id).cloned());
         let history = options.history.clone().unwrap_or_default();
-        let (mut owner, mut caller) = (options.owner.clone(), options.context.caller.clone());
+        let mut owner = options.owner.clone();
+        let mut transcripts = options.services.transcripts.clone();
         if let Some(parent) = parent {
             history.descend_from(&parent.history);
             owner = owner.or(Some(parent.owner));
-            caller = caller.or(parent.caller);
+            transcripts.extend(parent.transcripts);
         }
         let lineage = Lineage {
             owner: owner.unwrap_or_else(Owner::sole),
-            caller,
+            transcripts,
             history,
         };
         self.0.lock().insert(run_id.into(), lineage.clone());
@@ -56,6 +56,7 @@ impl Lineages {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        self.all.0.lock().remove(&self.run_id);
+        // Its transcripts are the embedder's code, and are dropped outside the lock.
+        let _lineage = self.all.0.lock().remove(&self.run_id);
     }
 }

@@ -1,5 +1,6 @@
 //! What one run is for, and what it has beside the common tools.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use codemode_namespaces::{RunContext, Tool, ToolCall};
@@ -9,6 +10,7 @@ use crate::approver::{self, Approval, Approver};
 use crate::extension::Extension;
 use crate::group::{Home, RunGroup};
 use crate::history::History;
+use crate::memo::Memo;
 use crate::owner::{Owner, Resource};
 use crate::transcript::Transcript;
 
@@ -40,7 +42,7 @@ pub struct RunOptions {
     pub(crate) extensions: Vec<Arc<dyn Extension>>,
     pub(crate) without_tools: bool,
     pub(crate) owner: Option<Owner>,
-    pub(crate) parent_id: Option<String>,
+    pub(crate) memo: Option<Memo>,
     pub(crate) backlog: Option<Resource>,
     pub(crate) durable_scope: String,
     pub(crate) history: Option<History>,
@@ -75,6 +77,20 @@ impl RunOptions {
     /// Makes it go on with a conversation that earlier runs have had a part in.
     pub fn history(mut self, history: History) -> Self {
         self.history = Some(history);
+        self
+    }
+
+    /// Starts it with what an earlier run has saved. Its results then last as long as it does.
+    pub fn memo(self, memo: Memo) -> Self {
+        Self {
+            memo: Some(memo),
+            ..self
+        }
+    }
+
+    /// Sets its [`attachment`](RunContext::attachment).
+    pub fn attachment(mut self, attachment: impl Any + Send + Sync) -> Self {
+        self.context.attachment = Some(Arc::new(attachment));
         self
     }
 
@@ -118,13 +134,17 @@ impl RunOptions {
         self
     }
 
-    /// Makes it a run that a cell of another has started. It has that one's owner and caller, and
-    /// what either has called counts for both.
-    pub fn child_of(self, parent: &RunContext) -> Self {
-        Self {
-            parent_id: Some(parent.run_id.clone()),
-            ..self
-        }
+    /// Makes it a run that a cell of another has started. It has that one's owner, caller, sender,
+    /// channel and sandbox policy, and its records also go to that one's transcripts. What either
+    /// has called counts for both.
+    pub fn child_of(mut self, parent: &RunContext) -> Self {
+        let context = &mut self.context;
+        context.caller.clone_from(&parent.caller);
+        context.sender.clone_from(&parent.sender);
+        context.channel.clone_from(&parent.channel);
+        context.sandbox_policy.clone_from(&parent.sandbox_policy);
+        context.parent = Some(Arc::new(parent.clone()));
+        self
     }
 
     /// Lets no cell start or go on while the owner is past its limit of this resource, such as

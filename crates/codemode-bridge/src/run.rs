@@ -25,6 +25,7 @@ use crate::host::Host;
 use crate::id::{fingerprint, fresh_id};
 use crate::invocation::{Answer, Invocation};
 use crate::lineage::Lineage;
+use crate::memo::{self, Memo};
 use crate::options::RunOptions;
 use crate::result::CellResult;
 use crate::saved::Results;
@@ -65,15 +66,12 @@ impl Run {
         context.config = host.config.document().clone();
         // Options may be cloned for several runs, and each must end alone.
         context.cancellation = Cancellation::default();
-        let (
-            Lineage {
-                owner,
-                caller,
-                history,
-            },
-            presence,
-        ) = host.lineages.enter(&context.run_id, &options);
-        context.caller = caller;
+        let (lineage, presence) = host.lineages.enter(&context.run_id, &options);
+        let Lineage {
+            owner,
+            transcripts,
+            history,
+        } = lineage;
         let context = Arc::new(context);
         let agent = context.agent_id.as_deref();
 
@@ -95,10 +93,23 @@ impl Run {
             home: home.clone(),
             owner: owner.clone(),
         };
-        let results = Results(host.results.of(user.clone(), history.clone(), keep_for));
+        let keep_results_for = if options.memo.is_some() {
+            memo::KEEP_FOR
+        } else {
+            keep_for
+        };
+        let results = Results(
+            host.results
+                .of(user.clone(), history.clone(), keep_results_for),
+        );
         let journals = host.journals.of(user, history.clone(), keep_for);
         let script_files = host.script_files.clone();
         let scripts = Scripts::new(script_files, owner.clone(), host.script_bytes.clone());
+        let memo = options.memo.unwrap_or_default();
+        scripts.restore(memo.scripts);
+        for (id, value) in memo.results {
+            results.save_as(&id, value);
+        }
         let shapes = settings
             .learn_shapes
             .then(|| owner.shapes(host.shapes_folder.as_ref()));
@@ -122,11 +133,7 @@ impl Run {
                 .services
                 .approver
                 .or_else(|| host.services.approver.clone()),
-            transcripts: [
-                options.services.transcripts.as_slice(),
-                &host.transcripts.lock(),
-            ]
-            .concat(),
+            transcripts: [transcripts.as_slice(), &host.transcripts.lock()].concat(),
             tool_timeout: Duration::from_millis(settings.tool_timeout_ms),
         });
         let usage = Arc::new(Usage::new(settings.telemetry));
@@ -333,6 +340,14 @@ impl Run {
             .path
             .tool_call(fresh_id("call"), &format!("{program}:{name}"), name, input);
         self.path.is_approved(call).await
+    }
+
+    /// What its cells have saved, and it still has.
+    pub fn memo(&self) -> Memo {
+        Memo {
+            results: self.cells.results.0.own().into_iter().collect(),
+            scripts: self.cells.answerer.scripts.saved(),
+        }
     }
 
     /// The catalog as it is now.

@@ -28,6 +28,10 @@ pub struct RunContext {
     pub channel: Option<String>,
     /// The host's own sandbox policy, for tools that obey one.
     pub sandbox_policy: Value,
+    /// The run whose cell has started this one, such as a Swarm child's parent.
+    pub parent: Option<Arc<RunContext>>,
+    /// What the host has attached to the run, for code that knows its type.
+    pub attachment: Option<Arc<dyn Any + Send + Sync>>,
     /// The config as it was written.
     pub config: Arc<Value>,
     /// Raised when the run ends.

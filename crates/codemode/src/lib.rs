@@ -34,10 +34,10 @@
 pub use codemode_bridge::{
     Answer, Approval, Builder, CONFINED, CallCount, CallState, CellResult, Charge, CodeMode,
     Effect, Error, ErrorCode, Executor, Explanation, Extension, ExtensionHandler, Finding, History,
-    Invocation, Isolation, Load, Outcome, Output, OverLimit, Owner, PayloadError, PendingCall,
-    Record, Rejection, Resource, Run, RunGroup, RunOptions, RunningSource, Saved, ServerTools,
-    Sources, Status, StoredCall, StoredCell, Task, Telemetry, ToolFormat, Transcript, WaitReason,
-    tune_allocator,
+    Invocation, Isolation, Load, Memo, Outcome, Output, OverLimit, Owner, PayloadError,
+    PendingCall, Record, Rejection, Resource, Run, RunGroup, RunOptions, RunningSource, Saved,
+    ServerTools, Sources, Status, StoredCall, StoredCell, Task, Telemetry, ToolFormat, Transcript,
+    WaitReason, tune_allocator,
 };
 pub use codemode_catalog as catalog;
 pub use codemode_config as config;

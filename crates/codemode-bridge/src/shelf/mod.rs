@@ -82,6 +82,14 @@ impl<T: Clone + Send + 'static> Shelf<T> {
         Ok(self.unwrapped(kept))
     }
 
+    /// What the run has put here, the least recently used first.
+    pub(crate) fn own(&self) -> Vec<(String, T)> {
+        let store = self.all.store.lock();
+        let own = store.of_run(&self.user.run);
+        own.map(|(id, (value, _))| (id.into(), value.clone()))
+            .collect()
+    }
+
     fn unwrapped(&self, (value, mark): (T, Mark)) -> T {
         self.history.absorb(&mark);
         value

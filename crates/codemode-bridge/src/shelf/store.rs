@@ -126,6 +126,15 @@ impl<T: Clone> Store<T> {
         Ok(value)
     }
 
+    /// The least recently used first.
+    pub(super) fn of_run(&self, run: &Arc<str>) -> impl Iterator<Item = (&str, &T)> {
+        let holding = self.holdings.get(&Holder::Run(run.clone()));
+        let ids = holding
+            .into_iter()
+            .flat_map(|holding| holding.by_last_use.values());
+        ids.filter_map(|id| Some((&**id, &self.items.get(id)?.value)))
+    }
+
     pub(super) fn remove(&mut self, id: &str, user: &User) -> Result<T, Missing> {
         self.take_own(id, user).map(|item| item.value)
     }
