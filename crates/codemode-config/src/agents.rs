@@ -82,7 +82,9 @@ pub struct AgentSettings {
     pub models: IndexMap<String, ModelSettings>,
     /// The system prompt.
     pub instructions: Option<String>,
-    /// How hard a reasoning model thinks, such as `low` or `high`.
+    /// `false` leaves the workspace's `AGENTS.md` out of that.
+    pub workspace_instructions: Option<bool>,
+    /// How hard a reasoning model thinks, such as `off`, `low` or `high`.
     #[serde(alias = "thinkingDefault")]
     pub thinking: Option<String>,
     /// The most requests to the model in one turn.

@@ -10,8 +10,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde_json::Value;
 
+use crate::connection::{self, AuthBlock, Connection};
 use crate::server_list::{Found, ServerList};
 use crate::tools::{Layers, ToolsBlock};
+use crate::transport::TransportBlock;
 use crate::variables::Variables;
 use crate::{
     AgentSettings, Agents, ConfigError, GatewaySettings, PluginSettings, ProviderSettings, Script,
@@ -272,6 +274,21 @@ impl Config {
         })
     }
 
+    /// The ways to a provider, in the order in which to try them. There is at least one. If
+    /// `profile` is one of this provider's, that is the only one.
+    ///
+    /// # Errors
+    /// One of them has a wrong or misspelt key, or its `proxy` or `tls` cannot be read.
+    pub fn connections(
+        &self,
+        provider: &str,
+        profile: Option<&str>,
+    ) -> Result<Vec<Connection>, ConfigError> {
+        let profiles = &self.document["auth"]["profiles"];
+        let profile = profile.filter(|id| profiles[id]["provider"] == provider);
+        connection::read(&self.document, &self.variables, provider, profile)
+    }
+
     /// Replaces `${NAME}`, `${NAME:-default}` and `${env:NAME}`.
     ///
     /// # Errors
@@ -374,6 +391,7 @@ struct File {
     scripts: Option<String>,
     gateway: Option<GatewaySettings>,
     models: Option<Models>,
+    auth: Option<AuthBlock>,
     agents: Option<AgentsBlock>,
     plugins: Option<PluginSettings>,
 }
@@ -381,7 +399,16 @@ struct File {
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "it exists for its schema")]
 struct Models {
-    providers: Option<IndexMap<String, ProviderSettings>>,
+    providers: Option<IndexMap<String, WrittenProvider>>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it exists for its schema")]
+struct WrittenProvider {
+    #[serde(flatten)]
+    settings: ProviderSettings,
+    #[serde(flatten)]
+    transport: TransportBlock,
 }
 
 #[derive(JsonSchema)]

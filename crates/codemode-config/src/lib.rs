@@ -18,6 +18,7 @@ mod agents;
 mod approval;
 mod code_mode;
 mod config;
+mod connection;
 mod endpoint;
 mod error;
 mod foreign;
@@ -29,6 +30,7 @@ mod server;
 mod server_entry;
 mod server_list;
 mod tools;
+mod transport;
 mod variables;
 
 pub use agents::{
@@ -38,10 +40,12 @@ pub use agents::{
 pub use code_mode::{CodeModeSettings, Language};
 pub use codemode_system::{Secrets, inherited_environment, plain_http_warning, state_dir};
 pub use config::Config;
+pub use connection::Connection;
 pub use error::ConfigError;
 pub use gateway::{GatewaySettings, NamedToken};
 pub use rule::{Only, Rule, Then};
 pub use scripts::Script;
 pub use server::{Endpoint, OAuthSettings, OpenApiSettings, Server, Writes};
 pub use tools::{Surface, SwarmSettings, ToolSettings};
+pub use transport::{Proxy, Transport};
 pub use variables::UnsetVariable;
