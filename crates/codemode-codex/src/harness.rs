@@ -29,7 +29,9 @@ impl Harness for Codex {
 
     fn supports(&self, route: &Route) -> Support {
         if route.has_overrides {
-            Support::No("it cannot send the provider's headers or params; remove them".into())
+            Support::No(
+                "it cannot use the provider's headers, params, proxy or tls; remove them".into(),
+            )
         } else if is_compatible(route) {
             Support::Yes { priority: 100 }
         } else {

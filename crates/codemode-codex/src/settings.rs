@@ -105,6 +105,8 @@ fn config_overrides(attempt: &Attempt, codex_config: &Value) -> Value {
         "features.default_mode_request_user_input": true,
         "features.shell_tool": shell_folder(attempt).is_some(),
         "agents.enabled": false,
+        // The core has put `AGENTS.md` in the instructions, unless the config says not to.
+        "project_doc_max_bytes": 0,
         "web_search": "disabled",
         "mcp_servers": disabled_mcp_servers(codex_config),
         "shell_environment_policy.inherit": "core",
@@ -134,8 +136,15 @@ fn disabled_mcp_servers(codex_config: &Value) -> Map<String, Value> {
 }
 
 fn provider(model: &Model) -> Value {
+    let (base_url, query) = model
+        .base_url
+        .split_once('?')
+        .unwrap_or((&model.base_url, ""));
     let mut provider =
-        json!({ "name": model.provider, "base_url": model.base_url, "wire_api": "responses" });
+        json!({ "name": model.provider, "base_url": base_url, "wire_api": "responses" });
+    for (name, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
+        provider["query_params"][name] = value.into();
+    }
     if model.api_key.is_some() {
         provider["env_key"] = KEY_VARIABLE.into();
     }

@@ -110,7 +110,7 @@ impl Attempt {
     /// The transcript cannot be written.
     pub fn record(&self, message: Message) -> Result<(), SessionError> {
         if let Message::Assistant(answer) = &message {
-            *self.state.usage.lock() += answer.usage;
+            self.state.count(answer.usage);
             // The APIs refuse a conversation that holds an empty answer.
             if answer.text.trim().is_empty() && answer.calls.is_empty() {
                 return Ok(());

@@ -33,7 +33,8 @@ pub trait Harness: Send + Sync + 'static {
     ///
     /// # Errors
     /// The model or the runtime failed. A [`Transient`](crate::ModelErrorKind::Transient) error
-    /// lets the core try a fallback model on this harness; any other ends the turn.
+    /// lets the core try the next auth profile or fallback model on this harness, and a refused
+    /// credential the next profile. Any other ends the turn.
     fn run_attempt<'a>(
         &'a self,
         attempt: &'a Attempt,
@@ -58,6 +59,12 @@ pub trait Harness: Send + Sync + 'static {
 
     /// Whether it would still run the very program that an earlier attempt reported.
     fn validate_runtime_artifact(&self, _expected: &RuntimeArtifact) -> bool {
+        false
+    }
+
+    /// Whether it reaches a model through [`Attempt::provider`], so that an `api` which none
+    /// speaks is an error in the config.
+    fn needs_provider(&self) -> bool {
         false
     }
 

@@ -42,6 +42,7 @@
 mod attempt;
 mod core;
 mod harness;
+mod memo_file;
 mod message;
 mod middleware;
 mod model;
@@ -60,6 +61,7 @@ mod turn_state;
 
 pub use attempt::Attempt;
 pub use codemode;
+pub use codemode::config::{Proxy, Transport};
 pub use harness::{FinalAnswer, Finalization, Harness};
 pub use message::{AssistantMessage, Image, Message, ToolMessage, ToolRequest, Usage};
 pub use model::Model;

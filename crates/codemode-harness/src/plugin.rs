@@ -93,7 +93,7 @@ impl HarnessPlugin {
         self
     }
 
-    /// Runs after each turn that reached a harness. Its panic changes nothing.
+    /// Runs after each attempt at a turn. Its panic changes nothing.
     pub fn agent_end<F>(mut self, hook: impl Fn(TurnEnd) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,

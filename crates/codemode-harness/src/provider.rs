@@ -19,8 +19,9 @@ pub trait Provider: Send + Sync + 'static {
     /// The body of a request, with its tools under `tools`.
     fn payload(&self, request: &ModelRequest<'_>) -> Value;
 
-    /// Sends a body once, and gives `on_text` the answer's text as it comes. Dropping the future
-    /// cancels it.
+    /// Sends a body, and gives `on_text` the answer's text as it comes. It may reword a body that
+    /// the server refuses, but for its tools, and leaves all other retries to its caller. Dropping
+    /// the future cancels it.
     ///
     /// # Errors
     /// The request failed or was refused. The error's [`kind`](ModelError::kind) says what may
@@ -88,6 +89,9 @@ pub enum ModelErrorKind {
     /// The same request without the [`native`](AssistantMessage::native) form of earlier answers
     /// may work.
     RefusedReasoning,
+    /// Another credential may work. From an attempt, it lets the core move to the next auth
+    /// profile.
+    RefusedCredential,
     /// Nothing will help.
     Fatal,
 }

@@ -18,7 +18,8 @@ pub struct Route {
     /// The harnesses that the provider declares compatible. `None` is undeclared, which is not
     /// allowed.
     pub compatible_ids: Option<Vec<String>>,
-    /// The user set headers or request parameters, which a harness would have to reproduce.
+    /// The user set headers, request parameters, a proxy or certificates, which a harness would
+    /// have to reproduce.
     pub has_overrides: bool,
     pub(crate) address: Address,
 }

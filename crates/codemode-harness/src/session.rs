@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Message;
+use crate::memo_file::MemoFile;
 use crate::session_file::LockedFile;
 
 const VERSION: u32 = 1;
@@ -23,6 +24,7 @@ const MAX_NESTED_BYTES: usize = 4096;
 pub struct Session {
     key: Arc<str>,
     transcript: Arc<Mutex<Transcript>>,
+    pub(crate) memo_file: MemoFile,
 }
 
 /// Why a session cannot be used.
@@ -147,12 +149,17 @@ impl State {
 }
 
 impl Session {
-    pub(crate) fn load(key: &str, file: LockedFile) -> Result<Self, SessionError> {
+    pub(crate) fn load(
+        key: &str,
+        file: LockedFile,
+        memo_file: MemoFile,
+    ) -> Result<Self, SessionError> {
         let state = State::read(key, &file.0)?;
         let is_new = state.id.is_empty() && state.messages.is_empty();
         let session = Self {
             key: key.into(),
             transcript: Arc::new(Mutex::new(Transcript { file, state })),
+            memo_file,
         };
         if is_new {
             session.restart()?;
@@ -196,6 +203,7 @@ impl Session {
     }
 
     pub(crate) fn restart(&self) -> Result<(), SessionError> {
+        self.memo_file.remove()?;
         self.append(Line::Session {
             v: VERSION,
             id: uuid::Uuid::new_v4().to_string(),

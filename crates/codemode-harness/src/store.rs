@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use serde_json::Value;
 use url::form_urlencoded;
 
+use crate::memo_file::MemoFile;
 use crate::session_file::{LockedFile, escape};
 use crate::{Session, SessionError};
 
@@ -72,11 +73,11 @@ impl Store {
     /// this program, or its file cannot be made, read or written.
     pub fn open(&self, key: &str) -> Result<Session, SessionError> {
         codemode_system::private::create_folder(&self.0)?;
-        Session::load(key, self.lock(key, true)?)
+        Session::load(key, self.lock(key, true)?, self.memo_file(key)?)
     }
 
     pub(crate) fn open_existing(&self, key: &str) -> Result<Session, SessionError> {
-        Session::load(key, self.lock(key, false)?)
+        Session::load(key, self.lock(key, false)?, self.memo_file(key)?)
     }
 
     /// Every whole record of a session, nested calls too. This takes no lock.
@@ -113,7 +114,12 @@ impl Store {
     /// cannot be opened or removed.
     pub fn delete(&self, key: &str) -> Result<(), SessionError> {
         let _locked = self.lock(key, false)?;
+        self.memo_file(key)?.remove()?;
         Ok(std::fs::remove_file(self.file(key)?)?)
+    }
+
+    fn memo_file(&self, key: &str) -> Result<MemoFile, SessionError> {
+        Ok(MemoFile::beside(&self.file(key)?))
     }
 
     fn file(&self, key: &str) -> Result<PathBuf, SessionError> {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use codemode::{BoxFuture, Cancellation, Progress, RunOptions};
+use codemode::{BoxFuture, Cancellation, Progress, RunContext, RunOptions};
 
 use crate::{
-    Image, Question, RuntimeArtifact, Selection, SessionError, TerminalOutcome, ToolRequest,
-    ToolTerminal, Usage,
+    Image, Question, RuntimeArtifact, Selection, Session, SessionError, TerminalOutcome,
+    ToolRequest, ToolTerminal, Usage,
 };
 
 pub(crate) type Asker = Arc<dyn Fn(Question) -> BoxFuture<'static, Option<String>> + Send + Sync>;
@@ -35,7 +35,9 @@ pub struct Turn {
     pub(crate) images: Vec<Image>,
     pub(crate) agent: Option<String>,
     pub(crate) model: Option<String>,
+    pub(crate) profile: Option<String>,
     pub(crate) thinking: Option<String>,
+    pub(crate) parent: Option<RunContext>,
     pub(crate) run_options: RunOptions,
     pub(crate) cancellation: Cancellation,
     pub(crate) on_event: Arc<dyn Fn(Event<'_>) + Send + Sync>,
@@ -53,7 +55,9 @@ impl Turn {
             images: Vec::new(),
             agent: None,
             model: None,
+            profile: None,
             thinking: None,
+            parent: None,
             run_options: RunOptions::new(),
             cancellation: Cancellation::default(),
             on_event: Arc::new(|_| {}),
@@ -78,6 +82,20 @@ impl Turn {
     /// Uses this `provider/model`, with no fallbacks; `None` is the agent's own.
     pub fn model(self, model: Option<String>) -> Self {
         Self { model, ..self }
+    }
+
+    /// Uses this auth profile alone for its provider; `None` tries them in the config's order.
+    pub fn profile(self, profile: Option<String>) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Makes its run a [child](RunOptions::child_of) of this one. If that is a turn's, this turn's
+    /// tokens count there too.
+    pub fn child_of(self, parent: &RunContext) -> Self {
+        Self {
+            parent: Some(parent.clone()),
+            ..self
+        }
     }
 
     /// Thinks this hard; `None` is the agent's own level.
@@ -155,6 +173,8 @@ pub enum Event<'a> {
     /// A request is made again, or of another model, for this reason. Text since the last call may
     /// come again.
     Retrying(&'a str),
+    /// A request of the turn, or of a child agent, has used these tokens.
+    Used(Usage),
 }
 
 /// A finished turn.
@@ -165,7 +185,7 @@ pub struct TurnResult {
     pub text: String,
     /// The model and harness that gave it.
     pub selection: Selection,
-    /// Over all of the turn's requests.
+    /// Over all of the turn's requests, and those of its child agents.
     pub usage: Usage,
     /// The last failed call that nothing has made good.
     pub last_tool_error: Option<ToolTerminal>,
@@ -185,8 +205,25 @@ pub struct TurnEnd {
     pub session_key: String,
     /// The agent's id; `None` is the default one.
     pub agent: Option<String>,
-    /// How the turn ended.
+    /// How the attempt ended.
     pub result: Result<TurnResult, TurnError>,
+    /// Whether the turn has ended with it, and moves to no other profile or model.
+    pub is_last: bool,
+}
+
+impl TurnEnd {
+    pub(crate) fn new(
+        session: &Session,
+        turn: &Turn,
+        result: Result<TurnResult, TurnError>,
+    ) -> Self {
+        Self {
+            session_key: session.key().into(),
+            agent: turn.agent.clone(),
+            result,
+            is_last: true,
+        }
+    }
 }
 
 /// Why a turn has no answer. Known credentials are redacted from the messages.

@@ -1,6 +1,8 @@
 //! What lasts over all of a turn's attempts.
 
-use codemode::{Record, Status};
+use std::sync::{Arc, Weak};
+
+use codemode::{Record, RunContext, Status};
 use parking_lot::Mutex;
 
 use crate::terminal::Terminals;
@@ -24,6 +26,31 @@ impl TurnState {
         }
     }
 
+    /// The turn whose run this is, for as long as that lasts.
+    fn of(run: &RunContext) -> Option<Arc<Self>> {
+        run.attachment
+            .as_ref()?
+            .downcast_ref::<Weak<Self>>()?
+            .upgrade()
+    }
+
+    /// The auth profile that has been chosen for a turn, or else for its parent.
+    pub(crate) fn profile_for(turn: &Turn) -> Option<String> {
+        let of_parent = || Self::profile_for(&Self::of(turn.parent.as_ref()?)?.turn);
+        turn.profile.clone().or_else(of_parent)
+    }
+
+    pub(crate) fn count(&self, usage: Usage) {
+        if usage == Usage::default() {
+            return;
+        }
+        *self.usage.lock() += usage;
+        (self.turn.on_event)(Event::Used(usage));
+        if let Some(parent) = self.turn.parent.as_ref().and_then(Self::of) {
+            parent.count(usage);
+        }
+    }
+
     pub(crate) fn session(&self) -> Result<Session, SessionError> {
         let session = self.session.lock().clone();
         session.ok_or_else(|| std::io::Error::other("the turn is over").into())
@@ -42,8 +69,15 @@ impl TurnState {
         }
     }
 
-    /// Takes the record of each call that the turn's run makes.
+    /// Takes the record of each call that the turn's run makes, or a child's.
     pub(crate) fn record_call(&self, record: &Record<'_>) {
+        if !Self::of(&record.call.run).is_some_and(|turn| std::ptr::eq(&*turn, self)) {
+            // A child has a session and errors of its own, so its calls are only shown.
+            if record.call.parent_id.is_some() {
+                (self.turn.on_event)(Event::ToolEnded(&terminal_of(record)));
+            }
+            return;
+        }
         if let Some(parent) = &record.call.parent_id
             && let Ok(session) = self.session()
             && let Err(error) = session.add_nested(parent, record)

@@ -1,5 +1,6 @@
 //! A turn's attempts: the first, its fallbacks, and finalisation.
 
+use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::slice;
@@ -14,7 +15,7 @@ use super::prepare::{Prepared, Preparer};
 use crate::turn_state::TurnState;
 use crate::{
     AssistantMessage, Attempt, AttemptResult, Event, FinalAnswer, Finalization, Harness, Message,
-    ModelError, ModelErrorKind, RuntimePlan, TurnError, TurnResult,
+    ModelError, ModelErrorKind, RuntimePlan, TurnEnd, TurnError, TurnResult,
 };
 
 const FINAL_PROMPT: &str = "The tool calls above have finished. Give your final answer now from \
@@ -29,71 +30,108 @@ pub(super) struct Attempts<'a> {
     pub codemode: &'a CodeMode,
     pub plugins: &'a Plugins,
     pub workspace: Option<&'a Arc<Path>>,
+    pub instructions: String,
     pub run: &'a Arc<Run>,
     pub state: &'a Arc<TurnState>,
 }
 
 impl Attempts<'_> {
-    /// Tries one model after another, until one answers or fails in a way that ends the turn. A
-    /// fallback goes on from the transcript, so no call is repeated.
+    /// Tries each model with each of its credentials, until one answers or fails in a way that ends
+    /// the turn. Each goes on from the transcript, so no call is repeated.
     pub(super) async fn run_until_answered(
         &self,
-        primary: Prepared,
+        primary: Vec<Prepared>,
         fallbacks: &[String],
     ) -> Result<TurnResult, TurnError> {
         let mut fallbacks = fallbacks.iter();
-        let mut next = primary;
-        loop {
-            let harness = next.harness.clone();
-            let attempt = self.new_attempt(next)?;
+        let mut queue = VecDeque::from(primary);
+        let mut failure = TurnError::Attempt(NO_ANSWER.into());
+        // Whether the present model was only busy for one of its credentials.
+        let mut was_busy = false;
+        while let Some(prepared) = queue.pop_front() {
+            let harness = prepared.harness.clone();
+            let attempt = self.new_attempt(prepared);
             let running = async { harness.run_attempt(&attempt).await };
-            let failure = match self.guarded(running).await? {
+            failure = match self.guarded(running).await? {
                 Ok(result) => match attempt.plan.classify(&result) {
                     None => return conclude(&attempt, result),
                     Some(_) if self.state.terminals.lock().any_started => {
                         return self.finalize(&*harness, &attempt, result).await;
                     }
-                    Some(outcome) => TurnError::NoAnswer(outcome),
+                    Some(outcome) => {
+                        // Another credential would reach the same model.
+                        queue.clear();
+                        TurnError::NoAnswer(outcome)
+                    }
                 },
-                Err(error) if error.kind == ModelErrorKind::Transient => {
+                Err(error) => {
+                    was_busy |= error.kind == ModelErrorKind::Transient;
+                    let may_go_on = match error.kind {
+                        ModelErrorKind::Transient => true,
+                        ModelErrorKind::RefusedCredential => was_busy || !queue.is_empty(),
+                        _ => false,
+                    };
+                    if !may_go_on {
+                        return Err(TurnError::Attempt(error.message));
+                    }
                     TurnError::Attempt(error.message)
                 }
-                Err(error) => return Err(TurnError::Attempt(error.message)),
             };
-            let Some(fallback) = self.next_fallback(&mut fallbacks, &*harness) else {
-                return Err(failure);
-            };
-            let reason = format!("{failure}; moving to {}", fallback.model);
-            attempt.emit(Event::Retrying(&reason));
-            next = fallback;
+            if queue.is_empty() {
+                was_busy = false;
+                queue.extend(self.next_fallback(&mut fallbacks, &*harness));
+            }
+            if let Some(Prepared { model, .. }) = queue.front() {
+                let end = TurnEnd::new(
+                    self.preparer.session,
+                    &self.state.turn,
+                    Err(failure.clone()),
+                );
+                let end = TurnEnd {
+                    is_last: false,
+                    ..end
+                };
+                self.plugins
+                    .run_end_hooks(&end, &self.state.turn, self.codemode.executor())
+                    .await;
+                let profile = model
+                    .profile
+                    .as_ref()
+                    .map(|id| format!(" with the profile {id}"));
+                let reason = format!(
+                    "{failure}; moving to {model}{}",
+                    profile.unwrap_or_default()
+                );
+                attempt.emit(Event::Retrying(&reason));
+            }
         }
+        Err(failure)
     }
 
-    fn new_attempt(&self, prepared: Prepared) -> Result<Attempt, TurnError> {
+    fn new_attempt(&self, prepared: Prepared) -> Attempt {
         let Prepared {
             selection, model, ..
         } = prepared;
         let provider = self.plugins.provider(&model.api);
-        let instructions = self.preparer.instructions()?.into();
         let middleware = self.plugins.middleware_for(&selection.harness);
         let tool_format = match &provider {
             Some(provider) => provider.tool_format(),
             None => ToolFormat::OpenAiResponses,
         };
-        Ok(Attempt {
+        Attempt {
             model,
             provider,
             plan: RuntimePlan {
                 selection,
                 tool_format,
             },
-            instructions,
+            instructions: self.instructions.clone(),
             middleware,
             codemode: self.codemode.clone(),
             workspace: self.workspace.cloned(),
             run: self.run.clone(),
             state: self.state.clone(),
-        })
+        }
     }
 
     /// The next of these models that would go to the same harness. No other may replay the turn.
@@ -101,17 +139,17 @@ impl Attempts<'_> {
         &self,
         models: &mut slice::Iter<'_, String>,
         harness: &dyn Harness,
-    ) -> Option<Prepared> {
+    ) -> Vec<Prepared> {
         for model in models {
             match self.preparer.prepare(model) {
-                Ok(fallback) if fallback.harness.id() == harness.id() => return Some(fallback),
+                Ok(fallback) if fallback[0].harness.id() == harness.id() => return fallback,
                 Ok(_) => {}
                 Err(error) => {
                     tracing::warn!(target: "agents", "the fallback {model} is skipped: {error}");
                 }
             }
         }
-        None
+        Vec::new()
     }
 
     /// Ends a turn in which tools ran but the model said nothing.

@@ -2,21 +2,22 @@
 //! finalisation.
 
 mod attempts;
+mod instructions;
+mod keeping;
 mod model_config;
 mod plugins;
 mod prepare;
 mod select;
 
-use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codemode::config::Agents;
-use codemode::{CodeMode, ConfigError, Record, Run};
-use futures_lite::FutureExt;
+use codemode::{CodeMode, ConfigError, Memo, Record, Run};
 
 use self::attempts::Attempts;
-use self::plugins::Plugins;
+use self::keeping::{Keeping, read_memo};
+use self::plugins::{Plugins, ignore_panic};
 use self::prepare::Preparer;
 use crate::turn_state::TurnState;
 use crate::{
@@ -166,12 +167,14 @@ impl Core {
     pub async fn turn(&self, session: &Session, turn: Turn) -> Result<TurnResult, TurnError> {
         let preparer = self.preparer(session, &turn);
         let models = preparer.models()?;
-        let primary = preparer.prepare(&models[0])?;
-        check_artifact(&*primary.harness, &turn)?;
+        let primary = preparer.prepare_all_of_primary()?;
+        check_artifact(&*primary[0].harness, &turn)?;
+        let instructions = preparer.instructions(self.workspace.as_deref())?;
+        let memo = read_memo(session);
 
         let state = Arc::new(TurnState::new(turn, session.clone()));
         let turn = &state.turn;
-        let run = Arc::new(self.start_run(session, &state)?);
+        let run = Arc::new(self.start_run(session, &state, memo.clone().unwrap_or_default())?);
         session.add(Message::User {
             text: turn.prompt.clone(),
             images: turn.images.clone(),
@@ -182,14 +185,24 @@ impl Core {
             codemode: &self.codemode,
             plugins: &self.plugins,
             workspace: self.workspace.as_ref(),
+            instructions,
             run: &run,
             state: &state,
         };
+        let keeping = memo.map(|before| Keeping {
+            session,
+            run: &run,
+            before,
+        });
         let result = attempts.run_until_answered(primary, &models[1..]).await;
+        drop(keeping);
         state.release_session();
         drop(run);
 
-        self.run_end_hooks(session, turn, &result).await;
+        let end = TurnEnd::new(session, turn, result.clone());
+        self.plugins
+            .run_end_hooks(&end, turn, self.codemode.executor())
+            .await;
         result
     }
 
@@ -219,11 +232,21 @@ impl Core {
     }
 
     /// Starts the run that all of the turn's attempts share.
-    fn start_run(&self, session: &Session, state: &Arc<TurnState>) -> Result<Run, TurnError> {
+    fn start_run(
+        &self,
+        session: &Session,
+        state: &Arc<TurnState>,
+        memo: Memo,
+    ) -> Result<Run, TurnError> {
         let mut options = state.turn.run_options.clone();
         options = options
             .session(session.id(), session.key())
-            .history(session.history());
+            .history(session.history())
+            .memo(memo)
+            .attachment(Arc::downgrade(state));
+        if let Some(parent) = &state.turn.parent {
+            options = options.child_of(parent);
+        }
         if let Some(agent) = &state.turn.agent {
             options = options.agent(agent);
         }
@@ -236,27 +259,6 @@ impl Core {
         self.codemode
             .run(options)
             .map_err(|error| TurnError::Config(error.to_string()))
-    }
-
-    async fn run_end_hooks(
-        &self,
-        session: &Session,
-        turn: &Turn,
-        result: &Result<TurnResult, TurnError>,
-    ) {
-        for hook in self.plugins.end_hooks() {
-            let end = TurnEnd {
-                session_key: session.key().into(),
-                agent: turn.agent.clone(),
-                result: result.clone(),
-            };
-            let running = ignore_panic(async move { hook(end).await });
-            if turn.awaits_hooks {
-                running.await;
-            } else {
-                self.codemode.executor().spawn(running);
-            }
-        }
     }
 }
 
@@ -271,8 +273,4 @@ fn check_artifact(harness: &dyn Harness, turn: &Turn) -> Result<(), TurnError> {
         )));
     }
     Ok(())
-}
-
-async fn ignore_panic(work: impl Future<Output = ()>) {
-    let _ = AssertUnwindSafe(work).catch_unwind().await;
 }

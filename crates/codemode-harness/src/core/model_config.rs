@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use codemode::Config;
 use codemode::config::{
-    AgentSettings, Agents, ModelSettings, ProviderSettings, UnsetVariable, plain_http_warning,
+    AgentSettings, Agents, Connection, ModelSettings, ProviderSettings, Transport, UnsetVariable,
+    plain_http_warning,
 };
 use serde_json::{Map, Value};
 use url::Url;
@@ -40,10 +41,11 @@ static BUILT_IN: [BuiltIn; 2] = [
     },
 ];
 
-/// A model's settings, before a harness is chosen and any credential is read.
+/// A model's settings for one way to its provider, before a harness is chosen and any credential is read.
 pub(super) struct ModelConfig<'a> {
     config: &'a Config,
     provider: ProviderSettings,
+    has_auth_header: bool,
     model: Model,
     pub route: Route,
     /// The harness that is configured for it.
@@ -51,36 +53,68 @@ pub(super) struct ModelConfig<'a> {
 }
 
 impl<'a> ModelConfig<'a> {
-    /// Reads the settings of the `provider/model` in `reference`.
+    /// Reads the settings of the `provider/model` in `reference`, for each way to its provider.
+    /// There is at least one.
     pub(super) fn read(
         config: &'a Config,
         agents: &Agents,
         agent: &AgentSettings,
         reference: &str,
-    ) -> Result<Self, TurnError> {
+        profile: Option<&str>,
+    ) -> Result<Vec<Self>, TurnError> {
         let wrong =
             |problem: String| TurnError::Config(format!("the model {reference:?} {problem}"));
-        let (provider_name, name) = match reference.split_once('/') {
-            Some((provider_name, name)) if !name.is_empty() => (provider_name, name),
+        let (provider, name) = match reference.split_once('/') {
+            Some((provider, name)) if !name.is_empty() => (provider, name),
             _ => return Err(wrong("must be written provider/model".into())),
         };
-        let provider = provider_settings(config, agents, provider_name).map_err(wrong)?;
-        let base_url = config
-            .expand(provider.base_url.as_deref().unwrap_or_default())
-            .map_err(|unset| wrong(format!("has no address: {unset}")))?;
+        if !has_provider(agents, reference) {
+            return Err(wrong(format!(
+                "has no provider; add models.providers.{provider} to the config"
+            )));
+        }
+        let connections = config.connections(provider, profile);
+        let mut connections = connections.map_err(|error| TurnError::Config(error.to_string()))?;
+        if connections.len() > 1 {
+            connections.retain(|it| it.profile.is_some() || has_own_key(config, provider, it));
+        }
         let layers = Layers {
             agents: [agent, &agents.defaults],
             reference,
         };
+        let read = |connection| {
+            Self::new(config, &layers, (provider, name), connection)
+                .map_err(|unset| wrong(format!("has no address: {unset}")))
+        };
+        usable(connections.into_iter().map(read))
+    }
+
+    fn new(
+        config: &'a Config,
+        layers: &Layers<'_>,
+        (provider_name, name): (&str, &str),
+        connection: Connection,
+    ) -> Result<Self, UnsetVariable> {
+        let mut provider = connection.provider;
+        if let Some(known) = built_in(provider_name) {
+            provider.api.get_or_insert_with(|| known.api.into());
+            provider
+                .base_url
+                .get_or_insert_with(|| known.base_url.into());
+        }
+        let base_url = config.expand(provider.base_url.as_deref().unwrap_or_default())?;
         let model = Model {
             provider: provider_name.into(),
             name: name.into(),
             api: provider.api.as_deref().unwrap_or(DEFAULT_API).into(),
             base_url: base_url.trim_end_matches('/').into(),
             api_key: None,
+            profile: connection.profile,
+            transport: connection.transport,
             headers: Vec::new(),
             params: layers.params(&provider),
             thinking: layers.thinking(),
+            is_thinking_off: false,
             context_tokens: layers.context_tokens(),
             max_steps: layers.max_steps(),
             stall_timeout: layers.stall_timeout(),
@@ -89,6 +123,7 @@ impl<'a> ModelConfig<'a> {
             config,
             route: route_of(&model, &provider),
             harness: layers.harness(&provider),
+            has_auth_header: connection.has_auth_header,
             provider,
             model,
         })
@@ -97,11 +132,18 @@ impl<'a> ModelConfig<'a> {
     /// Reads the credentials. A harness that does its own sign-in is not failed for the lack of a
     /// key.
     pub(super) fn with_credentials(mut self, harness_signs_in: bool) -> Result<Model, TurnError> {
-        let name = &self.model.provider;
+        let whose = match &self.model.profile {
+            Some(id) => format!("the auth profile {id}"),
+            None => format!("the provider {}", self.model.provider),
+        };
         let lacking = |unset: UnsetVariable| {
-            TurnError::Credential(format!("the provider {name} has no credential: {unset}"))
+            TurnError::Credential(format!("{whose} has no credential: {unset}"))
         };
         self.model.api_key = self.api_key(harness_signs_in).map_err(lacking)?;
+        let has_credential = self.model.api_key.is_some() || self.has_auth_header;
+        if self.model.profile.is_some() && !has_credential && !harness_signs_in {
+            return Err(TurnError::Credential(format!("{whose} needs an `apiKey`")));
+        }
         for (header, value) in self.provider.headers {
             let value = self.config.expand(&value).map_err(lacking)?;
             self.model.headers.push((header, value));
@@ -112,8 +154,11 @@ impl<'a> ModelConfig<'a> {
 
     fn api_key(&self, harness_signs_in: bool) -> Result<Option<String>, UnsetVariable> {
         let template = match (&self.provider.api_key, built_in(&self.model.provider)) {
+            _ if self.has_auth_header => return Ok(None),
             (Some(configured), _) => configured.clone(),
-            (None, Some(known)) if !harness_signs_in => format!("${{{}}}", known.key_variable),
+            (None, Some(known)) if !harness_signs_in && self.model.profile.is_none() => {
+                format!("${{{}}}", known.key_variable)
+            }
             (None, _) => return Ok(None),
         };
         match self.config.expand(&template) {
@@ -187,56 +232,39 @@ pub(super) fn has_provider(agents: &Agents, reference: &str) -> bool {
     agents.providers.contains_key(provider) || built_in(provider).is_some()
 }
 
+/// Those that have failed are skipped with a warning, unless all have.
+pub(super) fn usable<T>(
+    candidates: impl Iterator<Item = Result<T, TurnError>>,
+) -> Result<Vec<T>, TurnError> {
+    let (mut usable, mut failures) = (Vec::new(), Vec::new());
+    for candidate in candidates {
+        match candidate {
+            Ok(candidate) => usable.push(candidate),
+            Err(error) => failures.push(error),
+        }
+    }
+    if usable.is_empty() && !failures.is_empty() {
+        return Err(failures.swap_remove(0));
+    }
+    for failure in failures {
+        tracing::warn!(target: "agents", "{failure}; it is skipped");
+    }
+    Ok(usable)
+}
+
+fn has_own_key(config: &Config, provider: &str, own: &Connection) -> bool {
+    let has_variable = |known: &BuiltIn| {
+        config
+            .expand(&format!("${{{}}}", known.key_variable))
+            .is_ok()
+    };
+    own.provider.api_key.is_some()
+        || own.has_auth_header
+        || built_in(provider).is_some_and(has_variable)
+}
+
 fn built_in(name: &str) -> Option<&'static BuiltIn> {
     BUILT_IN.iter().find(|known| known.name == name)
-}
-
-/// A provider's settings, with the built-in API and address where the config has none. The error
-/// ends a sentence that begins with the model's name.
-fn provider_settings(
-    config: &Config,
-    agents: &Agents,
-    name: &str,
-) -> Result<ProviderSettings, String> {
-    let known = built_in(name);
-    let mut provider = match agents.providers.get(name) {
-        Some(configured) => configured.clone(),
-        None if known.is_some() => ProviderSettings::default(),
-        None => {
-            return Err(format!(
-                "has no provider; add models.providers.{name} to the config"
-            ));
-        }
-    };
-    if let Some(written) = config.document()["models"]["providers"][name].as_object() {
-        for key in written.keys() {
-            if let Some(advice) = advice_for_unread_key(key) {
-                return Err(format!(
-                    "has `{key}` in its provider, which is not read; {advice}"
-                ));
-            }
-        }
-    }
-    if let Some(known) = known {
-        provider.api.get_or_insert_with(|| known.api.into());
-        provider
-            .base_url
-            .get_or_insert_with(|| known.base_url.into());
-    }
-    Ok(provider)
-}
-
-/// What to write in place of a provider's setting that is not read, if ignoring it would send
-/// requests elsewhere or as someone else. Other unknown settings are another program's.
-fn advice_for_unread_key(key: &str) -> Option<&'static str> {
-    match key.to_lowercase().replace(['_', '-'], "").as_str() {
-        "baseurl" | "url" | "apibase" | "endpoint" if key != "baseUrl" => Some("write `baseUrl`"),
-        "apikey" if key != "apiKey" => Some("write `apiKey`"),
-        "request" | "proxy" | "tls" => {
-            Some("use `headers`, or the variables HTTPS_PROXY and SSL_CERT_FILE")
-        }
-        _ => None,
-    }
 }
 
 fn route_of(model: &Model, provider: &ProviderSettings) -> Route {
@@ -251,7 +279,10 @@ fn route_of(model: &Model, provider: &ProviderSettings) -> Route {
         origin: origin.unwrap_or_default(),
         address: Address(model.base_url.clone()),
         compatible_ids: policy.map(|policy| policy.compatible_ids.clone()),
-        has_overrides: !provider.headers.is_empty() || !model.params.is_empty() || has_username,
+        has_overrides: !provider.headers.is_empty()
+            || !model.params.is_empty()
+            || has_username
+            || model.transport != Transport::default(),
     }
 }
 

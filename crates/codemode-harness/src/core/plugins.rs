@@ -1,13 +1,15 @@
 //! The plugins that a core was given.
 
 use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use codemode::Executor;
 use codemode::config::PluginSettings;
+use futures_lite::FutureExt;
 
 use crate::middleware::Middleware;
-use crate::plugin::AgentEnd;
-use crate::{EMBEDDED, Harness, HarnessPlugin, Provider, TurnError};
+use crate::{EMBEDDED, Harness, HarnessPlugin, Provider, Turn, TurnEnd, TurnError};
 
 #[derive(Clone, Default)]
 pub(super) struct Plugins {
@@ -49,6 +51,18 @@ impl Plugins {
         providers.find(|provider| provider.api() == api).cloned()
     }
 
+    pub(super) fn check_api(&self, api: &str) -> Result<(), TurnError> {
+        if self.provider(api).is_some() {
+            return Ok(());
+        }
+        let providers = self.enabled.iter().flat_map(|plugin| &plugin.providers);
+        let known: Vec<_> = providers.map(|provider| provider.api()).collect();
+        Err(TurnError::Config(format!(
+            "no provider speaks the api {api:?}; write one of {}",
+            known.join(", ")
+        )))
+    }
+
     /// The middleware that may touch this harness's tool results.
     pub(super) fn middleware_for(&self, harness_id: &str) -> Vec<Middleware> {
         let mut middleware = Vec::new();
@@ -60,9 +74,18 @@ impl Plugins {
         middleware
     }
 
-    pub(super) fn end_hooks(&self) -> Vec<AgentEnd> {
-        let hooks = self.enabled.iter().flat_map(|plugin| &plugin.agent_end);
-        hooks.cloned().collect()
+    pub(super) async fn run_end_hooks(&self, end: &TurnEnd, turn: &Turn, executor: &Executor) {
+        for plugin in &self.enabled {
+            for hook in &plugin.agent_end {
+                let (hook, end) = (hook.clone(), end.clone());
+                let running = ignore_panic(async move { hook(end).await });
+                if turn.awaits_hooks {
+                    running.await;
+                } else {
+                    executor.spawn(running);
+                }
+            }
+        }
     }
 
     /// Fails if the plugin has a name that an enabled one has, or has a name twice.
@@ -78,6 +101,10 @@ impl Plugins {
         }
         Ok(())
     }
+}
+
+pub(super) async fn ignore_panic(work: impl Future<Output = ()>) {
+    let _ = AssertUnwindSafe(work).catch_unwind().await;
 }
 
 fn is_enabled(plugin: &HarnessPlugin, settings: &PluginSettings) -> bool {

@@ -1,13 +1,16 @@
 //! The agent, the model and the harness of a turn.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use codemode::Config;
 use codemode::config::{AgentSettings, Agents};
 
-use super::model_config::{ModelConfig, has_provider};
+use super::instructions;
+use super::model_config::{ModelConfig, has_provider, usable};
 use super::plugins::Plugins;
 use super::select::{NamedHarness, select};
+use crate::turn_state::TurnState;
 use crate::{Harness, Model, Selection, Session, Turn, TurnError};
 
 const INSTRUCTIONS: &str = "You are a capable assistant. Use the tools where they help, then \
@@ -23,7 +26,7 @@ pub(super) struct Preparer<'a> {
     pub turn: &'a Turn,
 }
 
-/// A model with its credentials, and the harness that will run it.
+/// A model with one of its credentials, and the harness that will run it.
 pub(super) struct Prepared {
     pub harness: Arc<dyn Harness>,
     pub selection: Selection,
@@ -50,36 +53,72 @@ impl Preparer<'_> {
     }
 
     pub(super) fn prepare_primary(&self) -> Result<Prepared, TurnError> {
-        self.prepare(&self.models()?[0])
+        Ok(self.prepare_all_of_primary()?.swap_remove(0))
     }
 
-    pub(super) fn prepare(&self, reference: &str) -> Result<Prepared, TurnError> {
-        let configured = self.model_config(reference)?;
+    pub(super) fn prepare_all_of_primary(&self) -> Result<Vec<Prepared>, TurnError> {
+        let prepared = self.prepare(&self.models()?[0])?;
+        let model = &prepared[0].model;
+        match &self.turn.profile {
+            Some(id) if model.profile.as_ref() != Some(id) => Err(TurnError::Config(format!(
+                "the provider {} has no auth profile {id:?}; add it to auth.profiles",
+                model.provider
+            ))),
+            _ => Ok(prepared),
+        }
+    }
+
+    /// The model with each credential that it has, in the order in which to try them. The list is
+    /// never empty, and all of it has the same harness.
+    pub(super) fn prepare(&self, reference: &str) -> Result<Vec<Prepared>, TurnError> {
+        let candidates = self.model_configs(reference)?;
         let bound = self.session.binding().map(|(id, _)| NamedHarness {
             id,
             reason: "the session's owner",
         });
-        let (harness, selection) = select(
-            self.plugins.harnesses(),
-            &configured.route,
-            configured.harness.as_ref(),
-            bound.as_ref(),
+        let routes: Vec<_> = candidates
+            .iter()
+            .map(|candidate| &candidate.route)
+            .collect();
+        let named = candidates[0].harness.as_ref();
+        let (harness, selection) =
+            select(self.plugins.harnesses(), &routes, named, bound.as_ref())?;
+        if harness.needs_provider() {
+            routes
+                .iter()
+                .try_for_each(|route| self.plugins.check_api(&route.api))?;
+        }
+        let prepare = |mut model: Model| {
+            let thinking = self.turn.thinking.clone().or(model.thinking);
+            model.is_thinking_off = thinking.as_deref() == Some("off");
+            model.thinking = thinking.filter(|_| !model.is_thinking_off);
+            Prepared {
+                harness: harness.clone(),
+                selection: selection.clone(),
+                model,
+            }
+        };
+        let signs_in = harness.owns_auth_bootstrap();
+        let models = usable(
+            candidates
+                .into_iter()
+                .map(|it| it.with_credentials(signs_in)),
         )?;
-        let mut model = configured.with_credentials(harness.owns_auth_bootstrap())?;
-        let thinking = self.turn.thinking.clone().or(model.thinking);
-        model.thinking = thinking.filter(|level| level != "off");
-        Ok(Prepared {
-            harness,
-            selection,
-            model,
-        })
+        Ok(models.into_iter().map(prepare).collect())
     }
 
     /// The system prompt.
-    pub(super) fn instructions(&self) -> Result<&str, TurnError> {
-        let own = self.agent()?.instructions.as_deref();
-        let default = self.agents.defaults.instructions.as_deref();
-        Ok(own.or(default).unwrap_or(INSTRUCTIONS))
+    pub(super) fn instructions(&self, workspace: Option<&Path>) -> Result<String, TurnError> {
+        let (own, default) = (self.agent()?, &self.agents.defaults);
+        let configured = own.instructions.as_ref().or(default.instructions.as_ref());
+        let mut text = configured.map_or(INSTRUCTIONS, String::as_str).to_owned();
+        let wants_file = own
+            .workspace_instructions
+            .or(default.workspace_instructions);
+        if let Some(folder) = workspace.filter(|_| wants_file != Some(false)) {
+            text += &instructions::of_workspace(folder);
+        }
+        Ok(text)
     }
 
     fn agent(&self) -> Result<&AgentSettings, TurnError> {
@@ -93,9 +132,13 @@ impl Preparer<'_> {
     }
 
     /// Reads the config of a `provider/model`, or of the model for which a harness's alias stands.
-    fn model_config(&self, reference: &str) -> Result<ModelConfig<'_>, TurnError> {
+    fn model_configs(&self, reference: &str) -> Result<Vec<ModelConfig<'_>>, TurnError> {
+        let profile = TurnState::profile_for(self.turn);
+        let profile = profile.as_deref();
         let agent = self.agent()?;
-        let read = |reference: &str| ModelConfig::read(self.config, self.agents, agent, reference);
+        let read = |reference: &str| {
+            ModelConfig::read(self.config, self.agents, agent, reference, profile)
+        };
         if has_provider(self.agents, reference) {
             return read(reference);
         }
@@ -103,7 +146,7 @@ impl Preparer<'_> {
         for harness in self.plugins.harnesses().chain(disabled) {
             if let Some(meant) = harness.resolve_model_alias(reference) {
                 let mut configured = read(&meant)?;
-                configured.harness = Some(NamedHarness {
+                configured[0].harness = Some(NamedHarness {
                     id: harness.id().into(),
                     reason: "the model's name",
                 });

@@ -24,7 +24,7 @@ struct Candidate<'a> {
 /// best claim. If a harness is named and cannot run the turn, no other takes its place.
 pub(super) fn select<'a>(
     harnesses: impl Iterator<Item = &'a Arc<dyn Harness>>,
-    route: &Route,
+    routes: &[&Route],
     configured: Option<&NamedHarness>,
     bound: Option<&NamedHarness>,
 ) -> Result<(Arc<dyn Harness>, Selection), TurnError> {
@@ -32,7 +32,7 @@ pub(super) fn select<'a>(
     let mut candidates = Vec::new();
     for harness in harnesses {
         if named.is_none_or(|named| harness.id() == named.id) {
-            let support = harness.supports(route);
+            let support = support_for_all(&**harness, routes);
             candidates.push(Candidate { harness, support });
         }
     }
@@ -42,7 +42,7 @@ pub(super) fn select<'a>(
         return Err(not_registered(named));
     }
 
-    let model = format!("{}/{}", route.provider, route.model);
+    let model = format!("{}/{}", routes[0].provider, routes[0].model);
     let reason = named.map_or(AUTO, |named| named.reason);
     let Some(harness) = best_claim(&candidates) else {
         return Err(all_refused(&model, reason, &candidates));
@@ -54,6 +54,20 @@ pub(super) fn select<'a>(
     };
     log(&selection, configured, &candidates);
     Ok((harness.clone(), selection))
+}
+
+/// A turn may move from one route to the next, so its harness must support each, and also what they
+/// have in common. Routes that differ only in their credentials are one.
+fn support_for_all(harness: &dyn Harness, routes: &[&Route]) -> Support {
+    if routes.iter().all(|route| *route == routes[0]) {
+        return harness.supports(routes[0]);
+    }
+    let common = routes
+        .iter()
+        .fold(routes[0].clone(), |common, route| common.and(route));
+    let mut answers = routes.iter().map(|route| harness.supports(route));
+    let refusal = answers.find(|support| matches!(support, Support::No(_)));
+    refusal.unwrap_or_else(|| harness.supports(&common))
 }
 
 /// Any other harness beats the embedded one. Then the highest priority wins, and of equal ones the

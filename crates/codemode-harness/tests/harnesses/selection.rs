@@ -4,7 +4,7 @@ use codemode_fixtures::has;
 use codemode_harness::*;
 use serde_json::json;
 
-use crate::support::{Bench, Scripted, echo, harness};
+use crate::support::{Bench, Outcome, Scripted, echo, harness};
 
 #[test]
 fn selection_follows_policy_then_priority_and_fails_closed() {
@@ -132,4 +132,51 @@ fn an_artifact_is_reported_on_request_and_checked_before_the_start() {
     let artifact = expecting(None).unwrap().runtime_artifact;
     assert_eq!(artifact, Some(RuntimeArtifact::new("x", "same")));
     expecting(artifact).unwrap();
+}
+
+#[test]
+fn a_harness_gets_a_turn_only_if_it_suits_each_profiles_route() {
+    struct Picky;
+    impl Harness for Picky {
+        fn id(&self) -> &str {
+            "picky"
+        }
+
+        fn supports(&self, route: &Route) -> Support {
+            match &route.compatible_ids {
+                Some(ids) if ids.contains(&"picky".into()) && !route.has_overrides => {
+                    Support::Yes { priority: 1 }
+                }
+                _ => Support::No("not this route".into()),
+            }
+        }
+
+        fn run_attempt<'a>(&'a self, attempt: &'a Attempt) -> codemode::BoxFuture<'a, Outcome> {
+            echo(attempt)
+        }
+    }
+    let declared = json!({ "compatibleIds": ["picky"] });
+    for (second, chosen) in [
+        (
+            json!({ "runtimePolicy": declared, "baseUrl": "http://127.0.0.1:2" }),
+            "picky",
+        ),
+        (json!({}), EMBEDDED),
+        (
+            json!({ "runtimePolicy": declared, "proxy": "http://127.0.0.1:3" }),
+            EMBEDDED,
+        ),
+    ] {
+        let mut profiles = json!({ "first": { "runtimePolicy": declared }, "second": second });
+        for profile in profiles.as_object_mut().unwrap().values_mut() {
+            profile["provider"] = "p".into();
+            profile["apiKey"] = "a-key".into();
+        }
+        let plugins = [
+            HarnessPlugin::new(EMBEDDED).harness(harness(EMBEDDED, echo)),
+            HarnessPlugin::new("picky").harness(Picky),
+        ];
+        let config = json!({ "auth": { "profiles": profiles } });
+        assert_eq!(Bench::new(config, plugins).answered_by(), chosen);
+    }
 }

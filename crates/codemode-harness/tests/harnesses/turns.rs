@@ -167,3 +167,19 @@ fn a_harness_owns_only_media_that_is_among_the_tool_media() {
     let foreign = bench.turn(Turn::new("b.png"));
     has!(foreign.unwrap_err(), "not among its tool media");
 }
+
+#[test]
+fn end_hooks_run_after_each_attempt() {
+    let busy = harness("x", |_| {
+        Box::pin(async { Err(ModelError::new(ModelErrorKind::Transient, "busy")) })
+    });
+    let (sender, ends) = std::sync::mpsc::channel();
+    let plugin = HarnessPlugin::new("x").harness(busy).agent_end(move |end| {
+        sender.send(end.is_last).unwrap();
+        async {}
+    });
+    Bench::new(json!({}), [plugin])
+        .turn(Turn::new("hi").await_hooks())
+        .unwrap_err();
+    assert_eq!(ends.try_iter().collect::<Vec<_>>(), [false, true]);
+}
