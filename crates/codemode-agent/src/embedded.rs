@@ -35,6 +35,10 @@ impl Harness for Embedded {
         Support::Yes { priority: 0 }
     }
 
+    fn needs_provider(&self) -> bool {
+        true
+    }
+
     fn run_attempt<'a>(
         &'a self,
         attempt: &'a Attempt,
@@ -99,13 +103,8 @@ fn is_about_tools(parameter: &str) -> bool {
 
 async fn tool_loop(attempt: &Attempt) -> Result<AttemptResult, ModelError> {
     let model = attempt.model();
-    let Some(provider) = attempt.provider() else {
-        return Err(ModelError::fatal(format!(
-            "the api {:?} is unknown; use openai-completions, openai-responses or \
-             anthropic-messages",
-            model.api
-        )));
-    };
+    let provider = attempt.provider();
+    let provider = provider.ok_or_else(|| ModelError::fatal("no provider speaks its `api`"))?;
     let mut messages = attempt.history();
     for _ in 0..model.max_steps {
         let mut answer = tokio::select! {

@@ -1,18 +1,22 @@
 //! OpenAI Chat Completions, which most local servers speak too.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use codemode::ToolFormat;
 use codemode_harness::{AssistantMessage, Image, Message, Model, ModelRequest, ToolRequest};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::wire::{Wire, arguments, count, data_url, native, stopped, text};
+use super::reasoning::{self, Reasoning};
+use super::wire::{Wire, arguments, count, data_url, effort, native, stopped, text};
 
 #[derive(Default)]
 pub(crate) struct Chat {
     answer: AssistantMessage,
-    reasoning: String,
-    calls: BTreeMap<u64, StreamedCall>,
+    reasoning: Reasoning,
+    calls: Vec<StreamedCall>,
+    /// The place in `calls` of the latest call with each index.
+    places: HashMap<Option<u64>, usize>,
     is_finished: bool,
 }
 
@@ -23,6 +27,34 @@ struct StreamedCall {
     extra_content: Value,
 }
 
+impl StreamedCall {
+    /// Gemini gives every call the index 0, and some servers give none. Others repeat a call's id
+    /// and name in each of its parts.
+    fn is_followed_by(&self, part: &Value) -> bool {
+        let ToolRequest {
+            id,
+            name,
+            arguments,
+            ..
+        } = &self.request;
+        let (new_id, function) = (text(&part["id"]), &part["function"]);
+        let is_another_id = !id.is_empty() && !new_id.is_empty() && id != new_id;
+        let starts_again = || {
+            arguments_in(function).starts_with('{')
+                && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
+        };
+        !name.is_empty() && !text(&function["name"]).is_empty() && (is_another_id || starts_again())
+    }
+}
+
+/// Some servers send an object in place of its text.
+fn arguments_in(function: &Value) -> String {
+    match &function["arguments"] {
+        object @ Value::Object(_) => object.to_string(),
+        other => text(other).into(),
+    }
+}
+
 impl Wire for Chat {
     const API: &str = "openai-completions";
     const PATH: &str = "/chat/completions";
@@ -31,13 +63,13 @@ impl Wire for Chat {
     fn payload(request: &ModelRequest<'_>) -> Value {
         let mut payload = json!({
             "stream_options": { "include_usage": true },
-            "reasoning_effort": request.model.thinking,
+            "reasoning_effort": effort(request.model),
         });
         payload["messages"] = conversation(request).into();
         payload
     }
 
-    fn add_event<'e>(&mut self, event: &'e Value) -> Option<&'e str> {
+    fn add_event(&mut self, event: &Value) {
         self.set_usage(&event["usage"]);
         let choice = &event["choices"][0];
         let finish_reason = &choice["finish_reason"];
@@ -48,24 +80,35 @@ impl Wire for Chat {
             self.answer.stopped = stopped(finish_reason);
         }
         let delta = &choice["delta"];
-        self.reasoning += text(&delta["reasoning_content"]);
+        self.reasoning.add(delta);
         for part in delta["tool_calls"].as_array().into_iter().flatten() {
             self.add_call_part(part);
         }
-        let more = delta["content"].as_str().or(delta["refusal"].as_str())?;
-        self.answer.text += more;
-        Some(more)
+        self.answer.text += text(&delta["content"]);
+        // Mistral sends its content in parts.
+        for part in delta["content"].as_array().into_iter().flatten() {
+            self.answer.text += text(&part["text"]);
+        }
+        self.answer.text += text(&delta["refusal"]);
+    }
+
+    fn text(&self) -> &str {
+        &self.answer.text
     }
 
     fn finish(mut self) -> Option<AssistantMessage> {
+        let mut native = self.reasoning.into_native();
         let mut extras = Vec::new();
-        for call in self.calls.into_values() {
+        for call in self.calls {
             self.answer.calls.push(call.request);
             extras.push(call.extra_content);
         }
-        if !self.reasoning.is_empty() || !extras.iter().all(Value::is_null) {
-            let native = json!({ "reasoning_content": self.reasoning, "extra_content": extras });
-            self.answer.native.push(native);
+        if !extras.iter().all(Value::is_null) {
+            native.insert("extra_content".into(), extras.into());
+        }
+        let is_blank = self.answer.text.is_empty() && self.answer.calls.is_empty();
+        if native.values().any(|value| value != "" || !is_blank) {
+            self.answer.native.push(native.into());
         }
         self.is_finished.then_some(self.answer)
     }
@@ -82,16 +125,22 @@ impl Chat {
     }
 
     fn add_call_part(&mut self, part: &Value) {
-        // Some servers send each call whole, with no index.
-        let index = part["index"].as_u64().unwrap_or(self.calls.len() as u64);
-        let call = self.calls.entry(index).or_default();
+        let index = part["index"].as_u64();
+        let open = self.places.get(&index).copied();
+        let open = open.filter(|place| !self.calls[*place].is_followed_by(part));
+        let place = open.unwrap_or_else(|| {
+            self.calls.push(StreamedCall::default());
+            self.calls.len() - 1
+        });
+        self.places.insert(index, place);
+        let call = &mut self.calls[place];
         if call.request.id.is_empty() {
             call.request.id = text(&part["id"]).into();
         }
         if call.request.name.is_empty() {
             call.request.name = text(&part["function"]["name"]).into();
         }
-        call.request.arguments += text(&part["function"]["arguments"]);
+        call.request.arguments += &arguments_in(&part["function"]);
         if let Some(extra) = part.get("extra_content") {
             call.extra_content = extra.clone();
         }
@@ -142,9 +191,6 @@ fn user(text: &str, images: &[Image]) -> Value {
 
 fn assistant(answer: &AssistantMessage, model: &Model) -> Value {
     let mut message = json!({ "role": "assistant", "content": answer.text });
-    if answer.calls.is_empty() {
-        return message;
-    }
     let native = native(answer, model)
         .and_then(|parts| parts.first())
         .unwrap_or(&Value::Null);
@@ -152,10 +198,10 @@ fn assistant(answer: &AssistantMessage, model: &Model) -> Value {
     for (index, call) in answer.calls.iter().enumerate() {
         calls.push(tool_call(call, &native["extra_content"][index]));
     }
-    message["tool_calls"] = calls.into();
-    if !text(&native["reasoning_content"]).is_empty() {
-        message["reasoning_content"] = native["reasoning_content"].clone();
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
     }
+    reasoning::restore(native, &mut message);
     message
 }
 

@@ -1,17 +1,21 @@
 //! A provider that posts a request in one API's format.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::marker::PhantomData;
-use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use codemode::{BoxFuture, ToolFormat};
 use codemode_harness::{AssistantMessage, Model, ModelError, ModelRequest, Provider};
+use parking_lot::Mutex;
+use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
-use reqwest::{Client, Response};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::client::Clients;
 use super::errors::{no_stream, refusal, root_cause, stalled, transient};
+use super::quirks::Quirks;
 use super::stream::read_answer;
 use super::wire::Wire;
 
@@ -19,9 +23,9 @@ const MAX_ERROR_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub(crate) struct Http<W> {
-    /// For `http` URLs, which spares reading the system's certificates.
-    plain_client: OnceLock<reqwest::Result<Client>>,
-    secure_client: OnceLock<reqwest::Result<Client>>,
+    clients: Clients,
+    /// By each model's address and name.
+    quirks: Mutex<HashMap<(String, String), Quirks>>,
     wire: PhantomData<W>,
 }
 
@@ -51,14 +55,11 @@ impl<W: Wire> Provider for Http<W> {
         on_text: &'a (dyn Fn(&str) + Send + Sync),
     ) -> BoxFuture<'a, Result<AssistantMessage, ModelError>> {
         Box::pin(async move {
-            let name_model = |mut error: ModelError| {
+            let answer = self.ask_despite_quirks(model, payload, on_text).await;
+            let mut answer = answer.map_err(|mut error| {
                 error.message = format!("{model}: {}", error.message);
                 error
-            };
-            let response = self.post(model, payload).await.map_err(name_model)?;
-            let mut answer = read_answer::<W>(response, model, on_text)
-                .await
-                .map_err(name_model)?;
+            })?;
             answer.model = model.to_string();
             for call in &mut answer.calls {
                 if call.id.is_empty() {
@@ -71,10 +72,43 @@ impl<W: Wire> Provider for Http<W> {
 }
 
 impl<W: Wire> Http<W> {
+    /// A quirk is remembered only once the server has taken the mended request.
+    async fn ask_despite_quirks(
+        &self,
+        model: &Model,
+        payload: &Value,
+        on_text: &(dyn Fn(&str) + Send + Sync),
+    ) -> Result<AssistantMessage, ModelError> {
+        let key = (model.base_url.clone(), model.name.clone());
+        let mut quirks = self.quirks.lock().get(&key).cloned().unwrap_or_default();
+        let mut payload = Cow::Borrowed(payload);
+        if !quirks.are_none() {
+            quirks.mend(payload.to_mut());
+        }
+        loop {
+            let answer = async {
+                let response = self.post(model, &payload).await?;
+                read_answer::<W>(response, model, on_text).await
+            };
+            let error = match answer.await {
+                Ok(answer) => {
+                    self.quirks.lock().insert(key, quirks);
+                    return Ok(answer);
+                }
+                Err(error) => error,
+            };
+            let Some(mended) = quirks.learn(&payload, &error) else {
+                return Err(error);
+            };
+            tracing::debug!(target: "model_transport", %model, "mending the request after {error}");
+            payload = Cow::Owned(mended);
+        }
+    }
+
     /// Gives a successful response, whose body is still to be read.
     async fn post(&self, model: &Model, payload: &Value) -> Result<Response, ModelError> {
-        let url = format!("{}{}", model.base_url, W::PATH);
-        let request = W::authorize(self.client(model)?.post(url), model.api_key.as_deref());
+        let request = self.clients.of(model)?.post(url(&model.base_url, W::PATH));
+        let request = W::authorize(request, model.api_key.as_deref());
         let request = request.headers(configured_headers(model)?).json(payload);
         tracing::debug!(target: "model_transport", %model, api = W::API, "sending a request");
         tracing::debug!(target: "model_payload", tools = ?tool_names(payload));
@@ -83,38 +117,31 @@ impl<W: Wire> Http<W> {
             .await
             .map_err(|_| stalled(model))?
             .map_err(not_sent)?;
-        if !response.status().is_success() {
-            return Err(read_refusal(response, model).await);
+        let status = response.status();
+        if !status.is_success() {
+            let retry_after = retry_after(response.headers());
+            let mut error = refusal(Some(status.as_u16()), &read_body(response, model).await);
+            error.retry_after = retry_after;
+            return Err(error);
         }
-        check_content_type(response.headers())?;
-        Ok(response)
-    }
-
-    fn client(&self, model: &Model) -> Result<&Client, ModelError> {
-        let is_secure = !model.base_url.starts_with("http:");
-        let slot = if is_secure {
-            &self.secure_client
-        } else {
-            &self.plain_client
+        let Some(content_type) = other_content_type(response.headers()) else {
+            return Ok(response);
         };
-        slot.get_or_init(|| build_client(is_secure))
-            .as_ref()
-            .map_err(|error| ModelError::fatal(format!("TLS cannot be set up: {error}")))
+        // Some servers send an error with the status of a success.
+        let body = read_body(response, model).await;
+        Err(match body["error"] {
+            Value::Null => no_stream(content_type),
+            _ => refusal(None, &body),
+        })
     }
 }
 
-fn build_client(is_secure: bool) -> reqwest::Result<Client> {
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds much faster than aws-lc"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // A redirect would carry the key's header to wherever it points.
-    let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-    if !is_secure {
-        builder = builder.tls_certs_only([]);
+/// A query, such as Azure's `api-version`, stays at the end.
+fn url(base_url: &str, path: &str) -> String {
+    match base_url.split_once('?') {
+        Some((base, query)) => format!("{}{path}?{query}", base.trim_end_matches('/')),
+        None => format!("{base_url}{path}"),
     }
-    builder.build()
 }
 
 fn configured_headers(model: &Model) -> Result<HeaderMap, ModelError> {
@@ -143,32 +170,22 @@ fn not_sent(error: reqwest::Error) -> ModelError {
     ))
 }
 
-/// Refuses only the types that are surely no event stream.
-fn check_content_type(headers: &HeaderMap) -> Result<(), ModelError> {
-    let content_type = headers
-        .get(CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default();
-    for refused in ["application/json", "text/html"] {
-        if content_type.starts_with(refused) {
-            return Err(no_stream(refused));
-        }
-    }
-    Ok(())
+/// The type, if it is surely no event stream.
+fn other_content_type(headers: &HeaderMap) -> Option<&'static str> {
+    let content_type = headers.get(CONTENT_TYPE)?.to_str().ok()?;
+    let mut others = ["application/json", "text/html"].into_iter();
+    others.find(|other| content_type.starts_with(other))
 }
 
-async fn read_refusal(mut response: Response, model: &Model) -> ModelError {
+/// The start of a body, as JSON or else as a string.
+async fn read_body(mut response: Response, model: &Model) -> Value {
     let mut bytes = Vec::new();
     while bytes.len() < MAX_ERROR_BYTES
         && let Ok(Ok(Some(chunk))) = timeout(model.stall_timeout, response.chunk()).await
     {
         bytes.extend(chunk);
     }
-    let body: Value =
-        serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
-    let mut error = refusal(Some(response.status().as_u16()), &body);
-    error.retry_after = retry_after(response.headers());
-    error
+    serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into())
 }
 
 /// The header holds seconds or a date.

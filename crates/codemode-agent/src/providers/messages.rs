@@ -9,7 +9,9 @@ use codemode_harness::{
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::wire::{CALL, Wire, arguments, count, native, non_empty, stopped, text, with_calls};
+use super::wire::{
+    CALL, Wire, append, arguments, count, native, non_empty, stopped, text, with_calls,
+};
 
 /// The API demands a limit. `params.max_tokens` replaces this one.
 const MAX_TOKENS: u32 = 16_000;
@@ -37,11 +39,15 @@ impl Wire for Messages {
         {
             block["cache_control"] = json!({ "type": "ephemeral" });
         }
-        let effort = request.model.thinking.as_ref();
+        // This API's levels start at `low`.
+        let effort = request.model.thinking.as_deref();
+        let effort = effort.map(|level| if level == "minimal" { "low" } else { level });
+        let off = request.model.is_thinking_off.then_some("disabled");
+        let thinking = off.or(effort.map(|_| "adaptive"));
         let mut payload = json!({
             "max_tokens": MAX_TOKENS,
             "system": non_empty(request.instructions),
-            "thinking": effort.map(|_| json!({ "type": "adaptive" })),
+            "thinking": thinking.map(|kind| json!({ "type": kind })),
             "output_config": effort.map(|effort| json!({ "effort": effort })),
         });
         payload["messages"] = messages.into_iter().map(ApiMessage::into_json).collect();
@@ -56,7 +62,7 @@ impl Wire for Messages {
         }
     }
 
-    fn add_event<'e>(&mut self, event: &'e Value) -> Option<&'e str> {
+    fn add_event(&mut self, event: &Value) {
         self.note_usage(&event["message"]["usage"]);
         self.note_usage(&event["usage"]);
         let index = count(&event["index"]);
@@ -73,9 +79,11 @@ impl Wire for Messages {
             "content_block_delta" => self.extend_block(index, delta),
             _ => {}
         }
-        let more = delta["text"].as_str().or(block["text"].as_str())?;
-        self.answer.text += more;
-        Some(more)
+        self.answer.text += delta["text"].as_str().unwrap_or(text(&block["text"]));
+    }
+
+    fn text(&self) -> &str {
+        &self.answer.text
     }
 
     fn finish(mut self) -> Option<AssistantMessage> {
@@ -100,12 +108,8 @@ impl Messages {
             .entry(index)
             .or_insert_with(|| json!({ "type": "text" }));
         for key in ["text", "thinking", "signature", "partial_json"] {
-            let Some(more) = delta[key].as_str() else {
-                continue;
-            };
-            match &mut block[key] {
-                Value::String(so_far) => *so_far += more,
-                vacant => *vacant = more.into(),
+            if let Some(more) = delta[key].as_str() {
+                append(&mut block[key], more);
             }
         }
     }
@@ -177,13 +181,19 @@ fn conversation(request: &ModelRequest<'_>) -> Vec<ApiMessage> {
                 "assistant",
                 assistant_blocks(answer, request.model, &mut ids),
             ),
-            Message::Tool(result) => ("user", vec![tool_result(result, &ids)]),
+            Message::Tool(result) => ("user", result_blocks(result, &ids)),
             _ => continue,
         };
         match messages.last_mut() {
             Some(last) if last.role == role => last.blocks.extend(blocks),
             _ => messages.push(ApiMessage { role, blocks }),
         }
+    }
+    // Nothing may stand before a result.
+    for message in &mut messages {
+        message
+            .blocks
+            .sort_by_key(|block| block["type"] != "tool_result");
     }
     messages
 }
@@ -204,13 +214,21 @@ fn assistant_blocks(answer: &AssistantMessage, model: &Model, ids: &mut CallIds)
     with_calls(blocks, calls)
 }
 
-fn tool_result(result: &ToolMessage, ids: &CallIds) -> Value {
-    json!({
+/// An error must have text and nothing else, so its pictures stand beside it.
+fn result_blocks(result: &ToolMessage, ids: &CallIds) -> Vec<Value> {
+    let (inside, beside) = if result.is_error {
+        let words = non_empty(result.text.trim()).unwrap_or("The call failed.");
+        (content(words, &[]), content("", &result.images))
+    } else {
+        (content(&result.text, &result.images), Vec::new())
+    };
+    let mut block = json!({
         "type": "tool_result",
         "tool_use_id": ids.of_result(&result.call_id),
-        "content": content(&result.text, &result.images),
         "is_error": result.is_error,
-    })
+    });
+    block["content"] = inside.into();
+    [block].into_iter().chain(beside).collect()
 }
 
 fn content(text: &str, images: &[Image]) -> Vec<Value> {

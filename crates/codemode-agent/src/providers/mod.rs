@@ -1,9 +1,12 @@
 //! The three built-in APIs. Each is one POST, answered by a stream of JSON events.
 
 mod chat;
+mod client;
 mod errors;
 mod http;
 mod messages;
+mod quirks;
+mod reasoning;
 mod responses;
 mod stream;
 mod wire;

@@ -5,7 +5,7 @@ use codemode_harness::{AssistantMessage, Image, Message, Model, ModelRequest, To
 use serde_json::{Value, json};
 
 use super::wire::{
-    CALL, Wire, arguments, count, data_url, native, non_empty, stopped, text, with_calls,
+    CALL, Wire, arguments, count, data_url, effort, native, non_empty, stopped, text, with_calls,
 };
 
 #[derive(Default)]
@@ -27,13 +27,13 @@ impl Wire for Responses {
             "prompt_cache_key": non_empty(request.cache_key),
             "store": false,
             "include": ["reasoning.encrypted_content"],
-            "reasoning": request.model.thinking.as_ref().map(|effort| json!({ "effort": effort })),
+            "reasoning": effort(request.model).map(|effort| json!({ "effort": effort })),
         });
         payload["input"] = conversation(request).into();
         payload
     }
 
-    fn add_event<'e>(&mut self, event: &'e Value) -> Option<&'e str> {
+    fn add_event(&mut self, event: &Value) {
         let item = &event["item"];
         let more = match (text(&event["type"]), text(&item["type"])) {
             ("response.output_text.delta" | "response.refusal.delta", _) => {
@@ -57,9 +57,12 @@ impl Wire for Responses {
                 None
             }
             _ => None,
-        }?;
-        self.answer.text += more;
-        Some(more)
+        };
+        self.answer.text += more.unwrap_or_default();
+    }
+
+    fn text(&self) -> &str {
+        &self.answer.text
     }
 
     fn finish(mut self) -> Option<AssistantMessage> {

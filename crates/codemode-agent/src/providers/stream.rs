@@ -6,7 +6,7 @@ use codemode_harness::{AssistantMessage, Model, ModelError};
 use futures_util::stream::try_unfold;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use reqwest::Response;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 use tokio::time::timeout;
 
@@ -23,7 +23,8 @@ pub(super) async fn read_answer<W: Wire>(
     let mut events = pin!(events(response, model));
     let mut wire = W::default();
     while let Some(event) = events.next().await {
-        let data = event.map_err(unreadable)?.data.unwrap_or_default();
+        let event = event.map_err(unreadable)?;
+        let data = event.data.unwrap_or_default();
         tracing::trace!(target: "sse", "{data:.2000}");
         if data == "[DONE]" {
             break;
@@ -31,11 +32,13 @@ pub(super) async fn read_answer<W: Wire>(
         if data.trim().is_empty() {
             continue;
         }
-        let event = parse_event(&data)?;
-        if let Some(text) = wire.add_event(&event)
-            && !text.is_empty()
-        {
-            on_text(text);
+        if event.event.as_deref() == Some("error") {
+            return Err(refusal(None, &data.parse().unwrap_or(Value::from(data))));
+        }
+        let known = wire.text().len();
+        wire.add_event(&parse_event(&data)?);
+        if wire.text().len() > known {
+            on_text(&wire.text()[known..]);
         }
     }
     wire.finish()
@@ -65,11 +68,22 @@ fn events(response: Response, model: &Model) -> impl Stream<Item = Result<Sse, s
 fn parse_event(data: &str) -> Result<Value, ModelError> {
     let event: Value = serde_json::from_str(data)
         .map_err(|error| transient(format!("the stream has an event that is no JSON ({error})")))?;
-    if event["type"] == "response.failed" {
-        return Err(refusal(None, &event["response"]));
-    }
-    if event["type"] == "error" || !event["error"].is_null() {
+    if event["type"] == "error" {
         return Err(refusal(None, &event));
+    }
+    // The error alone, since what stands beside it may repeat the instructions and the tools.
+    let holders = [&event, &event["response"], &event["choices"][0]];
+    let error = holders
+        .iter()
+        .map(|holder| &holder["error"])
+        .find(|error| !error.is_null());
+    if let Some(error) = error {
+        return Err(refusal(None, &json!({ "error": error })));
+    }
+    if event["type"] == "response.failed" {
+        return Err(transient(
+            "the answer failed, and no cause was given".into(),
+        ));
     }
     Ok(event)
 }

@@ -23,8 +23,10 @@ pub(crate) trait Wire: Default + Send + Sync + 'static {
         }
     }
 
-    /// Takes an event, and gives the text that it adds.
-    fn add_event<'e>(&mut self, event: &'e Value) -> Option<&'e str>;
+    fn add_event(&mut self, event: &Value);
+
+    /// The answer's text so far. It only grows.
+    fn text(&self) -> &str;
 
     /// `None` if the stream ended before the answer did.
     fn finish(self) -> Option<AssistantMessage>;
@@ -33,7 +35,11 @@ pub(crate) trait Wire: Default + Send + Sync + 'static {
 /// Why an answer is not whole, from the reason that any of the APIs gives for its end.
 pub(super) fn stopped(reason: &Value) -> Option<String> {
     match reason.as_str()? {
-        "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => Some(
+        "length"
+        | "max_tokens"
+        | "max_output_tokens"
+        | "model_length"
+        | "model_context_window_exceeded" => Some(
             "the answer was cut at the token limit; raise that in the model's `params`, or say \
              \"go on\" in the same session"
                 .into(),
@@ -45,12 +51,25 @@ pub(super) fn stopped(reason: &Value) -> Option<String> {
     }
 }
 
+/// The level of thinking as OpenAI's APIs name it.
+pub(super) fn effort(model: &Model) -> Option<&str> {
+    let off = model.is_thinking_off.then_some("none");
+    off.or(model.thinking.as_deref())
+}
+
 pub(super) fn data_url(image: &Image) -> String {
     format!("data:{};base64,{}", image.mime_type, image.data)
 }
 
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+pub(super) fn append(so_far: &mut Value, more: &str) {
+    match so_far {
+        Value::String(so_far) => *so_far += more,
+        vacant => *vacant = more.into(),
+    }
 }
 
 pub(super) fn non_empty(text: &str) -> Option<&str> {

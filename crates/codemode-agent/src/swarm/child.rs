@@ -128,9 +128,7 @@ impl Child {
             .map_err(|error| error.to_string())?;
         // Its run has no Swarm, so it starts no children, and nobody answers its requests for
         // approval.
-        let options = RunOptions::new()
-            .child_of(&self.parent)
-            .approver(|_| async { false });
+        let options = RunOptions::new().approver(|_| async { false });
         match &self.request.schema {
             Some(schema) => self.ask_for_value(&session, options, schema).await,
             None => self.ask_for_text(&session, options).await,
@@ -185,5 +183,6 @@ impl Child {
             .model(self.request.model.clone())
             .thinking(self.request.thinking.clone())
             .run_options(options)
+            .child_of(&self.parent)
     }
 }
