@@ -195,12 +195,18 @@ pub(crate) struct RunArguments {
 pub(crate) struct AgentArguments {
     /// What to ask [default: standard input, or a chat on a terminal]
     pub prompt: Vec<String>,
+    /// Add standard input to the prompt
+    #[arg(long)]
+    pub stdin: bool,
     /// An agent of agents.list
     #[arg(long, value_name = "ID")]
     pub agent: Option<String>,
     /// The model, in place of the agent's own
     #[arg(long, value_name = "PROVIDER/MODEL")]
     pub model: Option<String>,
+    /// The one of auth.profiles to use [default: each in turn]
+    #[arg(long, value_name = "ID")]
+    pub profile: Option<String>,
     /// The conversation to go on with, or to start [default: a new one]
     #[arg(long, value_name = "KEY")]
     pub session: Option<String>,

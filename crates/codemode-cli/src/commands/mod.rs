@@ -52,7 +52,7 @@ pub(crate) async fn dispatch(Arguments { command, common }: Arguments) -> Result
             serve_until_signalled(&common, signals, front, http).await
         }
         Command::Agent(arguments) => {
-            let prompt = agent::prompt(&arguments)?;
+            let prompt = agent::prompt::read(&arguments)?;
             // Ctrl-C is the turn's to handle.
             let signals = [Signal::Terminate, Signal::Hangup];
             host::with(&common, Front::Terminal, &signals, async |host| {

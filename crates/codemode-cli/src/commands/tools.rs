@@ -50,7 +50,7 @@ fn describe(entry: &Entry, as_json: bool) -> Result<(), Exit> {
     terminal::line(plain(format_args!("{description:#}")))
 }
 
-fn list(entries: &[&Entry], as_json: bool) -> Result<(), Exit> {
+pub(super) fn list(entries: &[&Entry], as_json: bool) -> Result<(), Exit> {
     if as_json {
         let summaries: Vec<_> = entries.iter().map(|entry| entry.summary()).collect();
         return terminal::json(&summaries);

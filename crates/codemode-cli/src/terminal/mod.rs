@@ -1,6 +1,8 @@
 //! All that the program prints. Escape sequences from a model or a tool are made harmless.
 
+mod editor;
 mod form;
+mod keyboard;
 mod prompt;
 pub(crate) mod stderr;
 mod text;
@@ -9,7 +11,11 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use codemode::config::Secrets;
+pub(crate) use editor::Editor;
 pub(crate) use form::elicit;
+pub(crate) use keyboard::Typed;
+#[cfg(unix)]
+pub(crate) use keyboard::would_read_block;
 pub(crate) use prompt::{approve, ask, choose, confirm, is_interactive};
 pub(crate) use text::{BAD, BOLD, DIM, GOOD, Text, WARNING, plain, styled, summary};
 

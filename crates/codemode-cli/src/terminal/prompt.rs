@@ -1,10 +1,10 @@
 //! Questions to the person at the terminal.
 
-use std::io::{self, BufRead, IsTerminal};
+use std::io::{self, IsTerminal};
 
 use codemode::{Approval, ToolCall};
-use tokio::sync::{Mutex, mpsc};
 
+use super::keyboard::{Keyboard, Typed};
 use super::stderr;
 use super::text::{DIM, Text, WARNING, plain, styled};
 
@@ -14,31 +14,15 @@ pub(crate) fn is_interactive() -> bool {
 
 /// Reads a line after a prompt, one question at a time. `None` at the end of input.
 pub(crate) async fn ask(prompt: Text) -> Option<String> {
-    static LINES: Mutex<Option<mpsc::Receiver<String>>> = Mutex::const_new(None);
-    let mut lines = LINES.lock().await;
-    let lines = lines.get_or_insert_with(read_lines);
+    let mut keyboard = Keyboard::take().await;
     // What was typed before the question was seen is no answer to it.
-    while lines.try_recv().is_ok() {}
+    keyboard.forget();
     // Nothing is redacted, since a person must see all that they agree to.
     stderr::write(prompt.render(None));
-    lines.recv().await
-}
-
-/// A read from the terminal cannot be cancelled. So one thread does all the reading, and a question
-/// that is dropped does not swallow the next line.
-fn read_lines() -> mpsc::Receiver<String> {
-    let (sender, receiver) = mpsc::channel(64);
-    let read = move || {
-        for line in io::stdin().lock().lines().map_while(Result::ok) {
-            if sender.blocking_send(line).is_err() {
-                break;
-            }
-        }
-    };
-    if let Err(error) = std::thread::Builder::new().spawn(read) {
-        tracing::error!("cannot read the terminal: {error}");
+    match keyboard.read_line().await {
+        Typed::Line(line) => Some(line),
+        Typed::Interrupt | Typed::End => None,
     }
-    receiver
 }
 
 pub(crate) async fn approve(call: ToolCall) -> Approval {

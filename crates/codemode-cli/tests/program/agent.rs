@@ -255,3 +255,105 @@ fn a_child_runs_on_the_model_that_its_parent_was_given() {
     ]);
     assert_eq!(model.requests()[1].json()["model"], "chosen");
 }
+
+#[test]
+fn a_childs_calls_and_tokens_count_for_its_parent() {
+    let steps = [
+        exec("return agents.run('a')"),
+        exec("await MCP.m.say({ text: 'a' })"),
+        say("done"),
+    ];
+    let site = site(&in_turn(steps), |config| {
+        config["tools"] = json!({ "swarm": true })
+    });
+    let ran = site.run(&["agent", "--json", "--trace", "trace", "Go"]);
+    assert_eq!(
+        ran.stdout.parse::<Value>().unwrap()["usage"]["inputTokens"],
+        40
+    );
+    has!(ran.stderr, "ok mcp:m:say");
+    assert_eq!(site.read("trace").matches("mcp:m:say").count(), 1);
+}
+
+#[test]
+fn what_a_cell_has_saved_lasts_for_the_session() {
+    let save = "await scripts.save('twice', (n) => 2 * n); return (await results.save(21)).id";
+    let model = scripted(move |request| {
+        let messages = request.json()["messages"].take();
+        let last = messages.as_array().unwrap().last().unwrap();
+        let words = last["content"].as_str().unwrap();
+        match (last["role"].as_str(), words) {
+            (Some("tool"), result) => say(&result.parse::<Value>().unwrap()["value"].to_string()),
+            (_, "Save") => exec(save),
+            (_, id) => exec(&format!("return scripts.twice(await results.load({id}))")),
+        }
+    });
+    let site = site(&model, |_| {});
+    let turn = |session, prompt| site.output(&["agent", "--session", session, prompt]);
+    let id = turn("s", "Save");
+    assert_eq!(turn("s", &id), "42\n");
+    assert_eq!(turn("other", &id), "null\n");
+    has!(site.output(&["sessions", "list", "--json"]), "other");
+    site.output(&["sessions", "delete", "s"]);
+    assert!(!site.path("state/sessions/s.saved.json").exists());
+}
+
+#[test]
+fn saved_results_and_scripts_of_version_1_are_there() {
+    let code = "return 'is ' + await scripts.total(await results.load('result_0123456789abcdef'))";
+    let model = in_turn([exec(code), say("done")]);
+    let site = site(&model, |_| {});
+    site.write(
+        "state/sessions/old.jsonl",
+        include_str!("samples/session-v1.jsonl"),
+    );
+    site.write(
+        "state/sessions/old.saved.json",
+        include_str!("samples/saved-v1.json"),
+    );
+    site.output(&["agent", "--session", "old", "Go"]);
+    has!(model.requests()[1].body, "is 6");
+}
+
+#[test]
+fn a_pipe_joins_the_prompt_only_when_asked_to() {
+    let model = in_turn([say("done")]);
+    let site = site(&model, |_| {});
+    finish(&mut site.command(&["agent", "--stdin", "Review"]), "a diff");
+    assert_eq!(
+        model.requests()[0].json()["messages"][1]["content"],
+        "Review\n\na diff"
+    );
+
+    let mut turn = site.command(&["agent", "Review"]).spawn().unwrap();
+    let _open = turn.stdin.take();
+    has!(
+        String::from_utf8_lossy(&turn.wait_with_output().unwrap().stderr),
+        "--stdin"
+    );
+    if cfg!(unix) {
+        let quiet = site
+            .command(&["agent", "Review"])
+            .stdin(std::process::Stdio::null())
+            .output();
+        assert_eq!(quiet.unwrap().stderr, b"");
+    }
+}
+
+#[test]
+fn the_workspaces_instructions_join_unless_they_are_switched_off() {
+    for (setting, has_them) in [(None, true), (Some(false), false)] {
+        let model = in_turn([say("done")]);
+        let site = site(&model, |config| {
+            config["workspace"] = ".".into();
+            config["agents"]["defaults"]["workspaceInstructions"] = setting.into();
+        });
+        site.write("AGENTS.md", "\u{feff}Be brief.\r\nBe kind.\r\n");
+        site.output(&["agent", "Go"]);
+        let system = model.requests()[0].json()["messages"][0]["content"].take();
+        assert_eq!(
+            system.as_str().unwrap().contains("\nBe brief.\nBe kind."),
+            has_them
+        );
+    }
+}

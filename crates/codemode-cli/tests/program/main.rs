@@ -7,6 +7,8 @@
 mod agent;
 #[cfg(target_os = "linux")]
 mod bounds;
+#[cfg(unix)]
+mod chat;
 #[cfg(target_os = "linux")]
 mod codex;
 mod commands;
@@ -26,6 +28,7 @@ mod ordering;
 #[cfg(target_os = "linux")]
 mod providers;
 mod questions;
+mod quirks;
 #[cfg(target_os = "linux")]
 mod recovery;
 mod remote;
@@ -41,6 +44,7 @@ mod systems;
 mod tasks;
 mod team;
 mod telemetry;
+mod transports;
 mod upstream;
 #[cfg(any(feature = "wasm", not(target_os = "linux")))]
 mod web_assembly;

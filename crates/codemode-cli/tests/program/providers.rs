@@ -6,7 +6,7 @@ use codemode_fixtures::{has, lacks};
 use serde_json::{Value, json};
 
 use crate::agent::config;
-use crate::site::{Site, finish};
+use crate::site::Site;
 
 const GO: [&str; 4] = ["agent", "--session", "s", "Go"];
 
@@ -130,23 +130,12 @@ fn a_provider_key_that_would_change_the_route_is_refused_and_others_are_ignored(
     for (key, advice) in [
         ("baseURL", "`baseUrl`"),
         ("api_key", "`apiKey`"),
-        ("proxy", "HTTPS_PROXY"),
+        ("proxy", "expected a URL"),
     ] {
         has!(with(key).complaint(2, &GO), key, advice);
     }
     assert!(model.requests().is_empty());
     assert_eq!(with("models").output(&GO), "done\n");
-}
-
-#[test]
-fn requests_go_through_the_proxy_of_the_environment() {
-    let model = in_turn([say("direct")]);
-    let proxy = in_turn([say("proxied")]);
-    let site = Site::configured(&config(&model, APIS[0]));
-    assert_eq!(
-        finish(site.command(&GO).env("HTTP_PROXY", &proxy.url), "").stdout,
-        "proxied\n"
-    );
 }
 
 #[test]

@@ -1,26 +1,39 @@
 //! A conversation on the terminal.
 
-use anyhow::anyhow;
+use std::time::{Duration, Instant};
 
-use super::conversation::{Conversation, INTERRUPTED, new_session_key};
+use anyhow::{Context, anyhow};
+use codemode::catalog::Among;
+use codemode::config::state_dir;
+
+use super::conversation::{Conversation, INTERRUPTED, new_session_key, tokens};
+use crate::commands::tools;
 use crate::exit::Exit;
-use crate::terminal;
+use crate::terminal::{self, Editor, Typed};
 
-const HELP: &str = "/new starts another session, /reset empties this one, /status shows it, and \
-                    /model P/M changes the model. Ctrl-C cancels a turn, and Ctrl-D leaves.";
+const HELP: &str = "\
+/help           this list
+/tools [WORDS]  the tools that a cell can call, or those that match
+/usage          the tokens that this chat has used
+/status         the model and the session
+/model P/M      go on with another model
+/new            start another session
+/reset          empty this one
+Ctrl-C ends a turn, and Ctrl-D leaves.";
+const FOUND_TOOLS: usize = 20;
+const DOUBLE_PRESS: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(mut conversation: Conversation<'_>) -> Result<(), Exit> {
     // A session whose harness is gone must still be able to reach `/reset`.
     if let Err(Exit::Usage(error)) = status(&conversation) {
         terminal::error(&format!("{error:#}"));
     }
-    terminal::status(HELP);
+    terminal::status("/help lists the commands, and Ctrl-D leaves.");
+    let editor = Editor::new(state_dir()?.join("history")).context("cannot use the terminal")?;
     loop {
-        let line = tokio::select! {
-            line = terminal::ask(terminal::plain("> ")) => line,
-            _ = conversation.interrupts.next() => return Err(INTERRUPTED),
+        let Some(line) = next_line(&mut conversation, &editor).await? else {
+            return Ok(());
         };
-        let Some(line) = line else { return Ok(()) };
         match handle_line(&mut conversation, line.trim()).await {
             Ok(()) | Err(Exit::Failed) => {}
             Err(Exit::Signal(_)) => terminal::status("cancelled"),
@@ -30,9 +43,36 @@ pub(super) async fn run(mut conversation: Conversation<'_>) -> Result<(), Exit> 
     }
 }
 
+/// One Ctrl-C too many, after a turn or a false start, does not end the chat.
+async fn next_line(
+    conversation: &mut Conversation<'_>,
+    editor: &Editor,
+) -> Result<Option<String>, Exit> {
+    let mut reading = Box::pin(editor.read());
+    let mut warned_at: Option<Instant> = None;
+    loop {
+        tokio::select! {
+            typed = &mut reading => match typed {
+                Typed::Line(line) => return Ok(Some(line)),
+                Typed::End => return Ok(None),
+                Typed::Interrupt => reading = Box::pin(editor.read()),
+            },
+            _ = conversation.interrupts.next() => {}
+        }
+        if warned_at.is_some_and(|at| at.elapsed() < DOUBLE_PRESS) {
+            return Err(INTERRUPTED);
+        }
+        warned_at = Some(Instant::now());
+        terminal::status("Ctrl-C again, or Ctrl-D, leaves.");
+    }
+}
+
 async fn handle_line(conversation: &mut Conversation<'_>, line: &str) -> Result<(), Exit> {
     match line.split_whitespace().collect::<Vec<_>>()[..] {
         [] => return Ok(()),
+        ["/help"] => return terminal::line(terminal::plain(HELP)),
+        ["/usage"] => return terminal::line(terminal::plain(tokens(conversation.usage))),
+        ["/tools", ref words @ ..] => return list_tools(conversation, &words.join(" ")),
         ["/new"] => conversation.session = conversation.core.store().open(&new_session_key())?,
         ["/reset"] => conversation.core.reset(&conversation.session).await?,
         ["/status" | "/model"] => {}
@@ -44,11 +84,24 @@ async fn handle_line(conversation: &mut Conversation<'_>, line: &str) -> Result<
         }
         // A word with a second slash is a path, which may be a prompt.
         [word] if word.rfind('/') == Some(0) => {
-            return Err(anyhow!("there is no such command. {HELP}").into());
+            return Err(anyhow!("there is no such command; /help lists them").into());
         }
         _ => return conversation.answer(line).await,
     }
     status(conversation)
+}
+
+fn list_tools(conversation: &Conversation<'_>, query: &str) -> Result<(), Exit> {
+    let mut options = codemode::RunOptions::new();
+    if let Some(agent) = &conversation.arguments.agent {
+        options = options.agent(agent);
+    }
+    let catalog = conversation.host.codemode.run(options)?.catalog();
+    let entries = match query {
+        "" => catalog.entries(Among::All).collect(),
+        _ => catalog.search(query, Among::All, FOUND_TOOLS),
+    };
+    tools::list(&entries, false)
 }
 
 fn status(conversation: &Conversation<'_>) -> Result<(), Exit> {

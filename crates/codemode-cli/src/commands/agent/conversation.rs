@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use codemode::Cancellation;
-use codemode_harness::{Core, Session, Turn, TurnError, TurnResult};
+use codemode_harness::{Core, Session, Turn, TurnError, TurnResult, Usage};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::screen::Screen;
@@ -25,12 +26,22 @@ pub(super) struct Conversation<'a> {
     pub session: Session,
     pub arguments: AgentArguments,
     pub interrupts: Listener,
+    /// Of all its turns, those that failed too.
+    pub usage: Usage,
 }
 
 impl Conversation<'_> {
     pub(super) fn turn(&self, prompt: &str) -> Turn {
-        let AgentArguments { agent, model, .. } = &self.arguments;
-        let turn = Turn::new(prompt).agent(agent.clone()).model(model.clone());
+        let AgentArguments {
+            agent,
+            model,
+            profile,
+            ..
+        } = &self.arguments;
+        let turn = Turn::new(prompt)
+            .agent(agent.clone())
+            .model(model.clone())
+            .profile(profile.clone());
         if !terminal::is_interactive() {
             return turn;
         }
@@ -39,7 +50,10 @@ impl Conversation<'_> {
 
     pub(super) async fn answer(&mut self, prompt: &str) -> Result<(), Exit> {
         let cancellation = Cancellation::default();
-        let screen = Arc::new(Screen::new(!self.arguments.json, cancellation.clone()));
+        let screen = Arc::new(Mutex::new(Screen::new(
+            !self.arguments.json,
+            cancellation.clone(),
+        )));
         let shown = screen.clone();
         let options = self.host.interactive_run_options(
             self.arguments.agent.as_deref(),
@@ -49,7 +63,7 @@ impl Conversation<'_> {
             .turn(prompt)
             .run_options(options)
             .cancel_on(cancellation.clone())
-            .on_event(move |event| shown.show(event));
+            .on_event(move |event| shown.lock().show(event));
         let interrupted = async {
             self.interrupts.next().await;
             cancellation.cancel();
@@ -59,8 +73,10 @@ impl Conversation<'_> {
             ended = self.core.turn(&self.session, turn.await_hooks()) => ended,
             never = interrupted => never,
         };
-        screen.finish()?;
-        let reported = self.report(&ended);
+        screen.lock().finish()?;
+        let usage = screen.lock().usage;
+        self.usage += usage;
+        let reported = self.report(&ended, usage);
         match ended {
             Ok(_) => reported,
             Err(TurnError::Cancelled) => Err(INTERRUPTED),
@@ -72,19 +88,23 @@ impl Conversation<'_> {
         }
     }
 
-    fn report(&self, ended: &Result<TurnResult, TurnError>) -> Result<(), Exit> {
+    fn report(&self, ended: &Result<TurnResult, TurnError>, usage: Usage) -> Result<(), Exit> {
         let session = self.session.key();
         if self.arguments.json {
             return terminal::json(&json_report(session, ended));
         }
-        if let Ok(TurnResult { usage, .. }) = ended {
-            terminal::status(&format!(
-                "{} tokens in, {} out; session {session}",
-                usage.input_tokens, usage.output_tokens
-            ));
+        if ended.is_ok() || usage != Usage::default() {
+            terminal::status(&format!("{}; session {session}", tokens(usage)));
         }
         Ok(())
     }
+}
+
+pub(super) fn tokens(usage: Usage) -> String {
+    format!(
+        "{} tokens in, {} out",
+        usage.input_tokens, usage.output_tokens
+    )
 }
 
 fn json_report(session: &str, ended: &Result<TurnResult, TurnError>) -> Value {

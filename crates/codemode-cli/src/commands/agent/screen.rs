@@ -1,38 +1,27 @@
 //! A running turn: its text on standard output, and its progress on standard error.
 
+use std::collections::BTreeMap;
+
 use codemode::Cancellation;
-use codemode_harness::{Event, SILENT_REPLY};
-use parking_lot::Mutex;
+use codemode_harness::{Event, ToolRequest, ToolTerminal, Usage};
 use serde_json::Value;
 
+use super::answer::StreamedAnswer;
 use crate::exit::Exit;
 use crate::terminal::{self, BAD, DIM, GOOD, Text, plain, redacted, styled, summary};
 
 const WIDTH: usize = 100;
+/// Of one cell's calls to one tool that end alike, the rest are only counted.
+const CALLS_SHOWN: usize = 3;
 
 pub(super) struct Screen {
     streams: bool,
     /// Raised when nobody reads the answer any more.
     cancellation: Cancellation,
-    answer: Mutex<StreamedAnswer>,
-}
-
-#[derive(Default)]
-struct StreamedAnswer {
-    /// The start of a message, for as long as it may be the silent reply.
-    held: String,
-    shown: Shown,
-    /// The first error in writing to standard output.
-    failure: Option<Exit>,
-}
-
-/// How much of the present message has been written.
-#[derive(Default, PartialEq)]
-enum Shown {
-    #[default]
-    Nothing,
-    PartOfLine,
-    WholeLines,
+    answer: StreamedAnswer,
+    /// By the tool, and by whether they failed.
+    nested_calls: BTreeMap<(String, bool), usize>,
+    pub usage: Usage,
 }
 
 impl Screen {
@@ -40,88 +29,98 @@ impl Screen {
         Self {
             streams,
             cancellation,
-            answer: Mutex::default(),
+            answer: StreamedAnswer::default(),
+            nested_calls: BTreeMap::new(),
+            usage: Usage::default(),
         }
     }
 
-    pub(super) fn show(&self, event: Event<'_>) {
-        let mut answer = self.answer.lock();
-        if let Event::Text(more) = event
-            && self.streams
-        {
-            answer.add(more);
-            if answer.failure.is_some() {
-                self.cancellation.cancel();
+    pub(super) fn show(&mut self, event: Event<'_>) {
+        match event {
+            Event::Text(more) if self.streams => self.answer.add(more),
+            Event::ToolStarted(call) => self.line(started(call)),
+            Event::ToolEnded(call) => self.ended(call),
+            Event::Progress(progress) if let Some(message) = &progress.message => {
+                self.line(plain("  ") + styled(DIM, brief(message)));
             }
-        } else if let Some(line) = progress_line(event) {
-            answer.end_message();
-            terminal::stderr_line(line);
+            Event::Retrying(reason) => {
+                let gap = if self.answer.is_within_a_line() {
+                    "\n"
+                } else {
+                    ""
+                };
+                self.answer.retry();
+                terminal::stderr_line(plain(gap) + styled(DIM, reason));
+            }
+            Event::Used(usage) => self.usage += usage,
+            _ => {}
+        }
+        if self.answer.failure.is_some() {
+            self.cancellation.cancel();
         }
     }
 
-    pub(super) fn finish(&self) -> Result<(), Exit> {
-        let mut answer = self.answer.lock();
-        answer.end_message();
-        match answer.failure.take() {
-            Some(failure) => Err(failure),
-            None => Ok(()),
-        }
-    }
-}
-
-impl StreamedAnswer {
-    fn add(&mut self, more: &str) {
-        self.held += more;
-        if self.shown != Shown::Nothing || !SILENT_REPLY.starts_with(self.held.trim()) {
-            self.flush();
-        }
+    pub(super) fn finish(&mut self) -> Result<(), Exit> {
+        self.sum_up_calls();
+        self.answer.end_message();
+        self.answer.failure.take().map_or(Ok(()), Err)
     }
 
-    fn end_message(&mut self) {
-        if ["", SILENT_REPLY].contains(&self.held.trim()) {
-            self.held.clear();
-        }
-        if !self.held.is_empty() || self.shown == Shown::PartOfLine {
-            self.held.push('\n');
-            self.flush();
-        }
-        self.shown = Shown::Nothing;
-    }
-
-    fn flush(&mut self) {
-        let held = std::mem::take(&mut self.held);
-        self.shown = if held.ends_with('\n') {
-            Shown::WholeLines
+    fn ended(&mut self, call: &ToolTerminal) {
+        let has_failed = call.error.is_some();
+        let is_shown = if call.parent_id.is_some() {
+            let count = self
+                .nested_calls
+                .entry((call.name.clone(), has_failed))
+                .or_default();
+            *count += 1;
+            *count <= CALLS_SHOWN
         } else {
-            Shown::PartOfLine
+            self.sum_up_calls();
+            has_failed
         };
-        if let Err(failure) = terminal::write(plain(held)) {
-            self.failure.get_or_insert(failure);
+        if is_shown {
+            let error = call
+                .error
+                .as_ref()
+                .map(|error| format!(": {}", brief(error)));
+            self.line(outcome(&call.name, has_failed) + plain(error.unwrap_or_default()));
         }
+    }
+
+    fn sum_up_calls(&mut self) {
+        for ((name, has_failed), count) in std::mem::take(&mut self.nested_calls) {
+            if count > CALLS_SHOWN {
+                self.line(
+                    outcome(&name, has_failed) + plain(format_args!(", {count} times in all")),
+                );
+            }
+        }
+    }
+
+    fn line(&mut self, line: Text) {
+        self.answer.end_message();
+        terminal::stderr_line(line);
     }
 }
 
-fn progress_line(event: Event<'_>) -> Option<Text> {
-    match event {
-        Event::ToolStarted(call) => {
-            let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-            let input = arguments["code"].as_str().unwrap_or(&call.arguments);
-            let line = format!("{} {}", brief(&call.name), brief(input));
-            Some(styled(DIM, line))
-        }
-        Event::ToolEnded(call) if let Some(error) = &call.error => {
-            let detail = format!(" {}: {}", brief(&call.name), brief(error));
-            Some(styled(BAD, "  failed") + plain(detail))
-        }
-        Event::ToolEnded(call) if call.parent_id.is_some() => {
-            Some(styled(GOOD, "  ok ") + plain(brief(&call.name)))
-        }
-        Event::Progress(progress) if let Some(message) = &progress.message => {
-            Some(plain("  ") + styled(DIM, brief(message)))
-        }
-        Event::Retrying(reason) => Some(styled(DIM, reason)),
-        _ => None,
-    }
+fn started(call: &ToolRequest) -> Text {
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let input = arguments["code"].as_str().unwrap_or(&call.arguments);
+    let lines: Vec<_> = input.lines().map(str::trim).collect();
+    styled(
+        DIM,
+        format_args!("{} {}", brief(&call.name), brief(&lines.join(" "))),
+    )
+}
+
+fn outcome(name: &str, has_failed: bool) -> Text {
+    let word = if has_failed {
+        styled(BAD, "  failed ")
+    } else {
+        styled(GOOD, "  ok ")
+    };
+    word + plain(brief(name))
 }
 
 fn brief(text: &str) -> String {
