@@ -89,11 +89,11 @@ pub enum ModelErrorKind {
     /// The same request without the [`native`](AssistantMessage::native) form of earlier answers
     /// may work.
     RefusedReasoning,
+    /// Nothing will help.
+    Fatal,
     /// Another credential may work. From an attempt, it lets the core move to the next auth
     /// profile.
     RefusedCredential,
-    /// Nothing will help.
-    Fatal,
 }
 
 impl ModelError {

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -37,6 +38,10 @@ pub struct RunContext {
     /// Raised when the run ends.
     pub cancellation: Cancellation,
 }
+
+// The attachment is shared and `Sync`, so whatever changes in it is guarded already.
+impl UnwindSafe for RunContext {}
+impl RefUnwindSafe for RunContext {}
 
 impl fmt::Debug for RunContext {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
