@@ -47,6 +47,8 @@ pub(super) struct ModelConfig<'a> {
     provider: ProviderSettings,
     has_auth_header: bool,
     model: Model,
+    /// Whether it is the provider's own settings, and those have no credential.
+    pub is_keyless: bool,
     pub route: Route,
     /// The harness that is configured for it.
     pub harness: Option<NamedHarness>,
@@ -74,10 +76,7 @@ impl<'a> ModelConfig<'a> {
             )));
         }
         let connections = config.connections(provider, profile);
-        let mut connections = connections.map_err(|error| TurnError::Config(error.to_string()))?;
-        if connections.len() > 1 {
-            connections.retain(|it| it.profile.is_some() || has_own_key(config, provider, it));
-        }
+        let connections = connections.map_err(|error| TurnError::Config(error.to_string()))?;
         let layers = Layers {
             agents: [agent, &agents.defaults],
             reference,
@@ -95,6 +94,8 @@ impl<'a> ModelConfig<'a> {
         (provider_name, name): (&str, &str),
         connection: Connection,
     ) -> Result<Self, UnsetVariable> {
+        let is_keyless =
+            connection.profile.is_none() && !has_own_key(config, provider_name, &connection);
         let mut provider = connection.provider;
         if let Some(known) = built_in(provider_name) {
             provider.api.get_or_insert_with(|| known.api.into());
@@ -126,7 +127,12 @@ impl<'a> ModelConfig<'a> {
             has_auth_header: connection.has_auth_header,
             provider,
             model,
+            is_keyless,
         })
+    }
+
+    pub(super) fn is_profile(&self) -> bool {
+        self.model.profile.is_some()
     }
 
     /// Reads the credentials. A harness that does its own sign-in is not failed for the lack of a

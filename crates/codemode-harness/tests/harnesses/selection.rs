@@ -113,6 +113,25 @@ fn a_harness_that_signs_in_needs_no_credential() {
 }
 
 #[test]
+fn a_harness_that_signs_in_gets_only_a_profile_that_was_chosen() {
+    let own = Scripted {
+        signs_in: true,
+        ..harness("own", |attempt| {
+            Box::pin(async { Ok(AttemptResult::new(format!("{:?}", attempt.model().api_key))) })
+        })
+    };
+    let seen = |order, profile: Option<&str>| {
+        let profiles = json!({ "work": { "provider": "p", "apiKey": "paid" } });
+        let config = json!({ "auth": { "profiles": profiles, "order": order } });
+        let turn = Turn::new("hi").profile(profile.map(Into::into));
+        Bench::of(config, &[&own]).turn(turn).unwrap().text
+    };
+    assert_eq!(seen(json!({}), None), "None");
+    has!(seen(json!({}), Some("work")), "paid");
+    has!(seen(json!({ "p": ["work"] }), None), "paid");
+}
+
+#[test]
 fn an_artifact_is_reported_on_request_and_checked_before_the_start() {
     let reporting = harness("x", |attempt| {
         Box::pin(async {
