@@ -2,7 +2,7 @@
 
 use codemode_harness::codemode::BoxFuture;
 use codemode_harness::{
-    Attempt, Message, ModelError, Question, ToolMessage, ToolRequest, UserAnswer,
+    Attempt, Message, ModelError, Question, ToolMessage, ToolRequest, ToolTerminal, UserAnswer,
 };
 use serde_json::{Map, Value, json};
 
@@ -97,8 +97,15 @@ async fn ask_all(attempt: &Attempt, call: ToolRequest, params: Value) -> Result<
         let replies = Vec::from_iter(ask(attempt, asked).await);
         answers.insert(text(&asked["id"]).into(), json!({ "answers": replies }));
     }
-    let answers = json!({ "answers": answers });
-    let result = ToolMessage::new(&call, answers.to_string(), false);
+    let arguments = Value::from(pick(&params, &["questions"]));
+    let mut terminal = ToolTerminal::new(&call.id, &call.name, arguments);
+    terminal.mutates = false;
+    attempt.observe_tool_terminal(&terminal);
+
+    let result = ToolMessage::new(&call, json!({ "answers": answers }).to_string(), false);
+    let result = attempt.apply_middleware(result).await;
+    // Codex takes only this form, so it gets no answers if the middleware has withheld them.
+    let answers = serde_json::from_str(&result.text).unwrap_or_else(|_| json!({ "answers": {} }));
     attempt.record(Message::Tool(result))?;
     Ok(answers)
 }

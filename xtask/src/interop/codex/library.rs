@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use codemode_fixtures::model::{in_turn, say};
+use codemode_fixtures::model::{Step, in_turn, say};
 use codemode_fixtures::{has, lacks};
 use codemode_harness::codemode::{CodeMode, RunOptions};
 use codemode_harness::{Core, Event, HarnessPlugin, Image, Store, Turn};
@@ -38,7 +38,7 @@ fn core(site: &Site<'_>) -> Result<Core> {
     Ok(core.with_plugin(codemode_codex::plugin_with(site.path("bin/codex")))?)
 }
 
-async fn the_user_is_asked(lab: &Lab<'_>) -> Result<()> {
+fn which_colour() -> Step {
     let option = |label| json!({ "label": label, "description": "A colour." });
     let question = json!({
         "id": "q",
@@ -46,6 +46,13 @@ async fn the_user_is_asked(lab: &Lab<'_>) -> Result<()> {
         "question": "Which?",
         "options": [option("Red"), option("Teal")],
     });
+    call(
+        "message_user.request_user_input",
+        json!({ "questions": [question] }),
+    )
+}
+
+async fn the_user_is_asked(lab: &Lab<'_>) -> Result<()> {
     let wider = |cmd| {
         call(
             "exec_command",
@@ -57,10 +64,7 @@ async fn the_user_is_asked(lab: &Lab<'_>) -> Result<()> {
         )
     };
     let steps = [
-        call(
-            "message_user.request_user_input",
-            json!({ "questions": [question] }),
-        ),
+        which_colour(),
         wider("touch no"),
         wider("touch yes"),
         say("done"),
@@ -94,6 +98,7 @@ async fn middleware_sees_every_result(lab: &Lab<'_>) -> Result<()> {
     let steps = [
         cell("return 'sec' + 'ret'"),
         call("exec_command", json!({ "cmd": "printf sec; echo ret" })),
+        which_colour(),
         say("done"),
     ];
     let site = lab.site(MODELS[2], in_turn(steps))?;
@@ -104,9 +109,10 @@ async fn middleware_sees_every_result(lab: &Lab<'_>) -> Result<()> {
             result
         });
     let core = core(&site)?.with_plugin(masking)?;
-    core.turn(&core.store().open("s")?, Turn::new("Tell"))
-        .await?;
+    let turn = Turn::new("Tell").ask_user(|_| async { Some("a secret shade".into()) });
+    core.turn(&core.store().open("s")?, turn).await?;
     has!(results(&site.last_request())[0], "masked");
+    has!(results(&site.last_request())[2], "a masked shade");
     lacks!(results(&site.last_request()).concat(), "secret");
     Ok(())
 }
