@@ -257,6 +257,38 @@ fn a_child_runs_on_the_model_that_its_parent_was_given() {
 }
 
 #[test]
+fn queued_children_start_in_order_as_the_agent_and_model_that_they_name() {
+    let model = in_turn([say("done")]);
+    let site = site(&model, |config| {
+        let swarm = json!({ "enabled": true, "maxConcurrent": 1, "defaultAgentId": "usual" });
+        config["tools"] = json!({ "swarm": swarm });
+        config["agents"]["defaults"]["subagents"] = json!({ "allowAgents": ["allowed"] });
+        config["agents"]["list"] = json!([
+            { "id": "usual", "model": "mock/usual" },
+            { "id": "allowed", "model": "mock/allowed" },
+        ]);
+    });
+    let code = "const options = [{}, { agentId: 'allowed' }, { model: 'mock/named' }];
+        await Promise.all(options.map(each => agents.run('a', each)))";
+    site.output(&["run", "-e", code]);
+    let requests = model.requests();
+    let models: Vec<_> = requests
+        .iter()
+        .map(|it| it.json()["model"].take())
+        .collect();
+    assert_eq!(models, ["usual", "allowed", "named"]);
+}
+
+#[test]
+fn a_child_that_gives_no_value_is_corrected_once() {
+    let model = in_turn([say("seven")]);
+    let site = site(&model, |config| config["tools"] = json!({ "swarm": true }));
+    let code = "return agents.run('a', { schema: { type: 'number' } }).catch(error => error.name)";
+    has!(site.output(&["run", "-e", code]), "SwarmAgentError");
+    assert_eq!(model.requests().len(), 2);
+}
+
+#[test]
 fn a_childs_calls_and_tokens_count_for_its_parent() {
     let steps = [
         exec("return agents.run('a')"),

@@ -9,7 +9,7 @@ use codemode_fixtures::terminal::Terminal;
 use codemode_fixtures::{eventually, has, lacks, processes};
 use rustix::process::Signal;
 use rustix::termios::{LocalModes, tcgetattr};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::agent::config;
 use crate::site::Site;
@@ -95,6 +95,34 @@ fn the_commands_answer_without_the_model() {
     lacks!(chat.enter("/tools picture"), "mcp:m:say");
     has!(chat.enter("/absent"), "no such command");
     assert_eq!((chat.leave(CTRL_D), model.requests().len()), (Some(0), 2));
+}
+
+#[test]
+fn commands_change_the_model_and_the_session() {
+    let model = in_turn([say("done")]);
+    let site = site(&model);
+    let mut chat = Chat::open(&site);
+    chat.enter("one");
+    has!(chat.enter("/status"), "mock/first", "2 messages");
+    has!(chat.enter("/model absent/x"), "has no provider");
+    has!(
+        chat.enter("/model mock/second"),
+        "mock/second",
+        "2 messages"
+    );
+    for command in ["/reset", "/new"] {
+        has!(chat.enter(command), "0 messages");
+        chat.enter("again");
+        let request = model.requests().pop().unwrap().json();
+        assert_eq!(request["model"], "second");
+        assert_eq!(request["messages"].as_array().unwrap().len(), 2);
+    }
+    assert_eq!(chat.leave(CTRL_D), Some(0));
+    let sessions: Value = site
+        .output(&["sessions", "list", "--json"])
+        .parse()
+        .unwrap();
+    assert_eq!(sessions.as_array().unwrap().len(), 2);
 }
 
 #[test]
