@@ -49,11 +49,11 @@ jobs:
           node-version: 24
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - if: runner.os != 'Windows'
-        run: cargo xtask dist
+        run: cargo xtask dist registries
       # Git's bash has a `tar` that writes no zip file.
       - if: runner.os == 'Windows'
         shell: pwsh
-        run: cargo xtask dist
+        run: cargo xtask dist registries
       - name: Run a cell with the program in the wheel
         run: |
           python3 -m pip install --no-deps --target unpacked target/dist/*.whl

@@ -28,11 +28,19 @@ const COMPLETIONS: [(&str, &str); 4] = [
     ("zsh", "_codemode"),
 ];
 
+/// Where the packages will be installed from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    /// The npm library names only this platform's package, so npm asks its registry for no other.
+    Files,
+    Registries,
+}
+
 pub(crate) fn folder() -> PathBuf {
     root().join("target/dist")
 }
 
-pub(crate) fn build() -> Result<()> {
+pub(crate) fn build(source: Source) -> Result<()> {
     if folder().exists() {
         fs::remove_dir_all(folder())?;
     }
@@ -40,7 +48,7 @@ pub(crate) fn build() -> Result<()> {
     let version = output(Command::new(&program).arg("--version"))?;
     let version = version.split_whitespace().last().context("no version")?;
     archive(&program, version)?;
-    npm_packages(&program, version)?;
+    npm_packages(&program, version, source)?;
     checksums()
 }
 
@@ -73,20 +81,24 @@ fn archive(program: &Path, version: &str) -> Result<()> {
     output(tar.arg(name).current_dir(&scratch)).map(drop)
 }
 
-fn npm_packages(program: &Path, version: &str) -> Result<()> {
+fn npm_packages(program: &Path, version: &str, source: Source) -> Result<()> {
     let built = sdk::typescript()?;
     let mut manifest: Value = fs::read_to_string(built.join("package.json"))?.parse()?;
     manifest["version"] = version.into();
-    let platforms = NPM_PLATFORMS.map(|platform| (format!("codemode-{platform}"), version));
-    manifest["optionalDependencies"] = platforms.into_iter().collect();
+    let (system, processor) = sdk::npm_platform();
+    let own_name = format!("codemode-{system}-{processor}");
+    let named = match source {
+        Source::Files => vec![own_name.clone()],
+        Source::Registries => NPM_PLATFORMS.map(|it| format!("codemode-{it}")).into(),
+    };
+    manifest["optionalDependencies"] = named.into_iter().map(|name| (name, version)).collect();
     let library = tempfile::tempdir()?;
     sdk::copy_folder(&built, library.path())?;
     put_licences(library.path())?;
     npm_pack(library.path(), &manifest)?;
 
-    let (system, processor) = sdk::npm_platform();
     let mut own = json!({
-        "name": format!("codemode-{system}-{processor}"),
+        "name": own_name,
         "version": version,
         "description": "The codemode program for one platform. Install codemode, which picks it.",
         "license": manifest["license"],

@@ -33,7 +33,7 @@ use shell::{Profile, program, root};
 
 const USAGE: &str = "\
 cargo xtask lint                  oxlint, ruff and actionlint, and tsc and mypy on what is shipped
-cargo xtask dist                  this machine's archive, wheel and npm packages, in target/dist
+cargo xtask dist [registries]     this machine's archive, wheel and npm packages, in target/dist
 cargo xtask check-docs            links, rustdoc, snippets, and the reference pages
 cargo xtask check-api             the public API against each release
 cargo xtask check-variants        the libraries with no default features, and the tests with `wasm`
@@ -60,7 +60,11 @@ fn main() -> Result<()> {
     std::env::set_current_dir(root())?;
     match arguments.first().map(String::as_str) {
         Some("lint") => lint::check(),
-        Some("dist") => dist::build(),
+        Some("dist") => match arguments.get(1).map(String::as_str) {
+            None => dist::build(dist::Source::Files),
+            Some("registries") => dist::build(dist::Source::Registries),
+            Some(_) => bail!("usage:\n{USAGE}"),
+        },
         Some("check-docs") => docs::check(),
         Some("check-api") => semver::check(),
         Some("check-variants") => variants::check(),

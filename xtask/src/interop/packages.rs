@@ -77,8 +77,14 @@ fn npm() -> Result<()> {
     let library: Value = fs::read_to_string("sdk/typescript/package.json")?.parse()?;
     let manifest = json!({ "type": "module", "dependencies": library["devDependencies"] });
     fs::write(project.join("package.json"), manifest.to_string())?;
-    let install = ["install", "--omit=optional", "--no-audit", "--no-fund"];
+    let install = ["install", "--no-audit", "--no-fund"];
     output(online(&user, "npm").args(install).args(packages(".tgz")?))?;
+    let installed = fs::read_to_string(project.join("node_modules/codemode/package.json"))?;
+    let named = installed.parse::<Value>()?["optionalDependencies"].take();
+    ensure!(
+        named.as_object().is_some_and(|named| named.len() == 1),
+        "it names packages that are not among the files: {named}"
+    );
     let launcher = project.join("node_modules/.bin/codemode");
     try_program(&user, &launcher)?;
     user.try_typescript(project)?;
@@ -91,8 +97,7 @@ fn npm() -> Result<()> {
     let user = User::new(&[])?;
     let cache = user.home.path().join("npm");
     let mut npx = online(&user, "npx");
-    npx.env("npm_config_cache", &cache)
-        .args(["--yes", "--omit=optional"]);
+    npx.env("npm_config_cache", &cache).arg("--yes");
     for package in packages(".tgz")? {
         npx.arg("--package").arg(package);
     }
