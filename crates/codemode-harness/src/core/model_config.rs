@@ -47,23 +47,28 @@ pub(super) struct ModelConfig<'a> {
     provider: ProviderSettings,
     has_auth_header: bool,
     model: Model,
-    /// Whether it is the provider's own settings, and those have no credential.
-    pub is_keyless: bool,
     pub route: Route,
     /// The harness that is configured for it.
     pub harness: Option<NamedHarness>,
 }
 
+/// The ways to a model's provider.
+pub(super) struct Ways<'a> {
+    /// In the order in which to try them. There is at least one.
+    pub candidates: Vec<ModelConfig<'a>>,
+    /// The provider's own settings, if it has profiles and the user has chosen none of them.
+    pub without_profiles: Option<ModelConfig<'a>>,
+}
+
 impl<'a> ModelConfig<'a> {
     /// Reads the settings of the `provider/model` in `reference`, for each way to its provider.
-    /// There is at least one.
     pub(super) fn read(
         config: &'a Config,
         agents: &Agents,
         agent: &AgentSettings,
         reference: &str,
         profile: Option<&str>,
-    ) -> Result<Vec<Self>, TurnError> {
+    ) -> Result<Ways<'a>, TurnError> {
         let wrong =
             |problem: String| TurnError::Config(format!("the model {reference:?} {problem}"));
         let (provider, name) = match reference.split_once('/') {
@@ -76,7 +81,12 @@ impl<'a> ModelConfig<'a> {
             )));
         }
         let connections = config.connections(provider, profile);
-        let connections = connections.map_err(|error| TurnError::Config(error.to_string()))?;
+        let mut connections = connections.map_err(|error| TurnError::Config(error.to_string()))?;
+        let mut own = None;
+        if connections.len() > 1 {
+            own = connections.iter().find(|it| it.profile.is_none()).cloned();
+            connections.retain(|it| it.profile.is_some() || has_own_key(config, provider, it));
+        }
         let layers = Layers {
             agents: [agent, &agents.defaults],
             reference,
@@ -85,7 +95,10 @@ impl<'a> ModelConfig<'a> {
             Self::new(config, &layers, (provider, name), connection)
                 .map_err(|unset| wrong(format!("has no address: {unset}")))
         };
-        usable(connections.into_iter().map(read))
+        Ok(Ways {
+            candidates: usable(connections.into_iter().map(read))?,
+            without_profiles: own.and_then(|own| read(own).ok()),
+        })
     }
 
     fn new(
@@ -94,8 +107,6 @@ impl<'a> ModelConfig<'a> {
         (provider_name, name): (&str, &str),
         connection: Connection,
     ) -> Result<Self, UnsetVariable> {
-        let is_keyless =
-            connection.profile.is_none() && !has_own_key(config, provider_name, &connection);
         let mut provider = connection.provider;
         if let Some(known) = built_in(provider_name) {
             provider.api.get_or_insert_with(|| known.api.into());
@@ -127,12 +138,7 @@ impl<'a> ModelConfig<'a> {
             has_auth_header: connection.has_auth_header,
             provider,
             model,
-            is_keyless,
         })
-    }
-
-    pub(super) fn is_profile(&self) -> bool {
-        self.model.profile.is_some()
     }
 
     /// Reads the credentials. A harness that does its own sign-in is not failed for the lack of a

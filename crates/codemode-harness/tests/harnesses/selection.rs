@@ -87,15 +87,20 @@ fn a_failed_turn_is_never_replayed_on_another_harness() {
     assert!(embedded.log.lock().is_empty());
 }
 
-#[test]
-fn a_harness_that_signs_in_needs_no_credential() {
-    let keyed = |key| json!({ "models": { "providers": { "p": { "apiKey": key } } } });
-    let own = Scripted {
+/// It answers with the key that it was given.
+fn signing_in() -> Scripted {
+    Scripted {
         signs_in: true,
         ..harness("own", |attempt| {
             Box::pin(async { Ok(AttemptResult::new(format!("{:?}", attempt.model().api_key))) })
         })
-    };
+    }
+}
+
+#[test]
+fn a_harness_that_signs_in_needs_no_credential() {
+    let keyed = |key| json!({ "models": { "providers": { "p": { "apiKey": key } } } });
+    let own = signing_in();
     has!(
         Bench::of(keyed("${NO_SUCH_KEY}"), &[&harness("x", echo)]).answered_by(),
         "NO_SUCH_KEY"
@@ -114,12 +119,7 @@ fn a_harness_that_signs_in_needs_no_credential() {
 
 #[test]
 fn a_harness_that_signs_in_gets_only_a_profile_that_was_chosen() {
-    let own = Scripted {
-        signs_in: true,
-        ..harness("own", |attempt| {
-            Box::pin(async { Ok(AttemptResult::new(format!("{:?}", attempt.model().api_key))) })
-        })
-    };
+    let own = signing_in();
     let seen = |order, profile: Option<&str>| {
         let profiles = json!({ "work": { "provider": "p", "apiKey": "paid" } });
         let config = json!({ "auth": { "profiles": profiles, "order": order } });
@@ -129,6 +129,16 @@ fn a_harness_that_signs_in_gets_only_a_profile_that_was_chosen() {
     assert_eq!(seen(json!({}), None), "None");
     has!(seen(json!({}), Some("work")), "paid");
     has!(seen(json!({ "p": ["work"] }), None), "paid");
+}
+
+#[test]
+fn a_profile_with_no_address_sends_nothing_to_its_providers() {
+    let profile = json!({ "provider": "p", "apiKey": "paid", "baseUrl": "${NO_SUCH_URL}" });
+    let config = json!({ "auth": { "profiles": { "work": profile } } });
+    has!(
+        Bench::of(config, &[&harness("x", echo)]).answered_by(),
+        "NO_SUCH_URL"
+    );
 }
 
 #[test]
