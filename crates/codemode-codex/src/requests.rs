@@ -45,10 +45,10 @@ pub(crate) fn answer<'a>(
             Box::pin(decide(attempt, PATCH, patch_details(mirror, &params)))
         }
         "item/tool/requestUserInput" => {
-            let arguments = Value::from(pick(&params, &["questions"])).to_string();
-            let call = ToolRequest::new(text(&params["itemId"]), QUESTION, arguments);
+            let arguments = Value::from(pick(&params, &["questions"]));
+            let call = ToolRequest::new(text(&params["itemId"]), QUESTION, arguments.to_string());
             mirror.record_call(&call)?;
-            Box::pin(ask_all(attempt, call, params))
+            Box::pin(ask_all(attempt, call, arguments))
         }
         _ => return Ok(None),
     };
@@ -87,9 +87,13 @@ async fn decide(attempt: &Attempt, tool: &str, input: Value) -> Result<Value, Mo
 }
 
 /// Puts each question to the user, and records the answers as the call's result.
-async fn ask_all(attempt: &Attempt, call: ToolRequest, params: Value) -> Result<Value, ModelError> {
+async fn ask_all(
+    attempt: &Attempt,
+    call: ToolRequest,
+    arguments: Value,
+) -> Result<Value, ModelError> {
     let mut answers = Map::new();
-    for asked in list(&params["questions"]) {
+    for asked in list(&arguments["questions"]) {
         // A secret would be echoed, and stored in the transcript.
         if asked["isSecret"] == true {
             continue;
@@ -97,7 +101,6 @@ async fn ask_all(attempt: &Attempt, call: ToolRequest, params: Value) -> Result<
         let replies = Vec::from_iter(ask(attempt, asked).await);
         answers.insert(text(&asked["id"]).into(), json!({ "answers": replies }));
     }
-    let arguments = Value::from(pick(&params, &["questions"]));
     let mut terminal = ToolTerminal::new(&call.id, &call.name, arguments);
     terminal.mutates = false;
     attempt.observe_tool_terminal(&terminal);
