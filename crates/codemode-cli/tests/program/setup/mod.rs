@@ -1,5 +1,6 @@
 //! `codemode setup`, in a home folder of its own.
 
+mod asking;
 mod files;
 mod meaning;
 mod rules;
