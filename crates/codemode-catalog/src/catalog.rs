@@ -1,14 +1,20 @@
 //! The tools of one run.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
 
 use codemode_advice::{names as advice, surface::left_out_of_index};
 use serde_json::Value;
 
-use crate::{Entry, Origin, Section, Server, declarations, names, search, section};
+use crate::search::Meaning;
+use crate::{
+    Embedder, EmbeddingError, Entry, Origin, Section, Server, declarations, names, search, section,
+};
 
 const MAX_QUICK_INDEX_CHARS: usize = 8000;
+/// A small model takes a quarter of an hour for so many.
+const MAX_EMBEDDED_TOOLS: usize = 50_000;
 /// The members of the guest's `tools` that no shortcut may replace.
 const HELPERS: [&str; 4] = ["search", "describe", "call", "callValue"];
 
@@ -30,6 +36,8 @@ pub struct Catalog {
     sections: Vec<Arc<Section>>,
     servers: Vec<Server>,
     by_server_name: HashMap<String, usize>,
+    /// Set once each tool has its meaning. A panic in it leaves nothing of ours half done.
+    embedder: OnceLock<AssertUnwindSafe<Arc<dyn Embedder>>>,
 }
 
 /// Which tools a search looks at.
@@ -108,6 +116,7 @@ impl Catalog {
             sections,
             servers,
             by_server_name,
+            embedder: OnceLock::new(),
         }
     }
 
@@ -229,14 +238,52 @@ impl Catalog {
     }
 
     /// The best matches, best first. A blank query gives the first tools in order.
+    ///
+    /// It goes by words, and by meaning too once the tools are [embedded](Self::embed).
     pub fn search(&self, query: &str, among: Among, limit: usize) -> Vec<&Entry> {
         if query.trim().trim_matches('*').is_empty() {
             return self.entries(among).take(limit).collect();
         }
         let exact = self.by_id(query.trim());
-        search::best(self.segments(), query, exact, limit, |entry| {
+        let embedder = self.embedder.get().map(|embedder| &*embedder.0);
+        search::best(self.segments(), query, exact, embedder, limit, |entry| {
             among.includes(entry.origin())
         })
+    }
+
+    /// Has a model read each tool, and after that each query. `progress` is told how many tools are
+    /// done, and of how many.
+    ///
+    /// A tool is read once, so all catalogs that share tools must be given the same model.
+    ///
+    /// # Errors
+    /// The model's, or there are more than 50,000 tools. Search then goes on by words.
+    pub fn embed(
+        &self,
+        embedder: Arc<dyn Embedder>,
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<(), EmbeddingError> {
+        let total = self.entries(Among::All).count();
+        if total > MAX_EMBEDDED_TOOLS {
+            return Err(EmbeddingError::new(format!(
+                "there are {total} tools, and search by meaning takes {MAX_EMBEDDED_TOOLS}; \
+                 leave some out with tools.deny"
+            )));
+        }
+        for (done, entry) in (1..).zip(self.entries(Among::All)) {
+            if entry.meaning.get().is_none() {
+                let meaning = Meaning::of_tool(entry, &*embedder)?;
+                entry.meaning.get_or_init(|| meaning);
+            }
+            progress(done, total);
+        }
+        self.embedder.get_or_init(|| AssertUnwindSafe(embedder));
+        Ok(())
+    }
+
+    /// Whether [`embed`](Self::embed) has succeeded.
+    pub fn is_embedded(&self) -> bool {
+        self.embedder.get().is_some()
     }
 
     /// Builds what is missing of the search index, which the first search would otherwise do.

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 
 use crate::inputs::Inputs;
+use crate::search::Meaning;
 use crate::types::{Shared, bundled, hint};
 use crate::{ToolDefinition, names};
 use codemode_namespaces::Json;
@@ -89,6 +90,7 @@ pub struct Entry {
     guest_name: Arc<str>,
     hints: OnceLock<Hints>,
     inputs: OnceLock<Box<Inputs>>,
+    pub(crate) meaning: OnceLock<Meaning>,
 }
 
 #[derive(Debug, Clone)]
@@ -113,6 +115,7 @@ impl Entry {
             guest_name: guest_name.into(),
             hints: OnceLock::new(),
             inputs: OnceLock::new(),
+            meaning: OnceLock::new(),
         }
     }
 

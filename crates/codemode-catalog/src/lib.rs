@@ -48,6 +48,7 @@ pub use entry::{Entry, Origin, Origin as Owner};
 pub use filter::SourceFilter;
 pub use names::nearest;
 pub use policy::{BadGlob, Globs, Policy};
+pub use search::{Embedder, EmbeddingError};
 pub use section::Section;
 pub use server::Server;
 pub use spelling::right_spelling;

@@ -1,14 +1,18 @@
-//! Ranked search: BM25 over weighted fields, with word pairs.
+//! Ranked search: BM25 over weighted fields, with word pairs, and by meaning if there is a model.
 
 mod fields;
 mod index;
+mod meaning;
 mod segment;
 mod words;
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fields::FIELDS;
 use index::{ByField, Index, Term, terms};
+pub(crate) use meaning::Meaning;
+pub use meaning::{Embedder, EmbeddingError};
 pub(crate) use segment::{Segment, segments};
 use words::Splitter;
 
@@ -23,8 +27,6 @@ const LENGTH_DISCOUNT: f32 = 0.75;
 const PAIR_WEIGHT: f32 = 0.3;
 const PREFIX_WEIGHT: f32 = 0.3;
 const MAX_COMPLETIONS: usize = 8;
-/// A query that is a tool's whole name means that tool.
-const WHOLE_NAME_WEIGHT: f32 = 100.0;
 
 pub(crate) fn prepare<'a>(segments: impl Iterator<Item = &'a Segment>) {
     let mut splitter = Splitter::new();
@@ -33,14 +35,17 @@ pub(crate) fn prepare<'a>(segments: impl Iterator<Item = &'a Segment>) {
     }
 }
 
-/// The best tools among those `wanted`, best first. The `exact` one leads.
+/// The best tools among those `wanted`, best first. The `exact` one leads, and then those whose
+/// whole name is the query. With an `embedder`, each tool must have its meaning.
 pub(crate) fn best<'a>(
     segments: impl Iterator<Item = &'a Segment>,
     query: &str,
     exact: Option<&Entry>,
+    embedder: Option<&dyn Embedder>,
     limit: usize,
     wanted: impl Fn(&Entry) -> bool,
 ) -> Vec<&'a Entry> {
+    let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
     let mut splitter = Splitter::new();
     let segments: Vec<_> = segments.collect();
     let indexes: Vec<_> = segments
@@ -48,32 +53,34 @@ pub(crate) fn best<'a>(
         .map(|segment| segment.index(&mut splitter))
         .collect();
     let mut words = Vec::new();
-    splitter.split(
-        &query[..query.floor_char_boundary(MAX_QUERY_BYTES)],
-        |word| words.push(word.to_owned()),
-    );
+    splitter.split(query, |word| words.push(word.to_owned()));
     let phrase: Vec<_> = words.iter().map(String::as_str).collect();
 
-    let entries = segments.iter().flat_map(|segment| &segment.entries);
     let mut found = Vec::new();
-    let scores = scores(&indexes, &phrase).into_iter().flatten();
-    for (place, (entry, score)) in entries.zip(scores).enumerate() {
-        let is_exact = exact.is_some_and(|exact| std::ptr::eq(exact, &**entry));
-        if (is_exact || score > 0.0) && wanted(entry) {
-            found.push(Hit {
-                score: if is_exact { f32::INFINITY } else { score },
-                place,
-                entry,
-            });
+    let scores = scores(&indexes, &phrase);
+    for ((segment, index), scores) in segments.iter().zip(indexes).zip(scores) {
+        let named: Vec<_> = index.named(&phrase).collect();
+        for (tool, (entry, score)) in segment.entries.iter().zip(scores).enumerate() {
+            let is_exact = exact.is_some_and(|exact| std::ptr::eq(exact, &**entry));
+            if (is_exact || score > 0.0 || embedder.is_some()) && wanted(entry) {
+                found.push(Hit {
+                    is_named: is_exact || (score > 0.0 && named.binary_search(&tool).is_ok()),
+                    score: if is_exact { f32::INFINITY } else { score },
+                    place: found.len(),
+                    entry,
+                });
+            }
         }
     }
-    first_by_rank(found, limit)
-}
-
-/// Of hits with one score, the earlier in the catalog leads.
-fn first_by_rank(mut found: Vec<Hit<'_>>, limit: usize) -> Vec<&Entry> {
-    let best_first =
-        |a: &Hit<'_>, b: &Hit<'_>| b.score.total_cmp(&a.score).then(a.place.cmp(&b.place));
+    if !found.is_empty()
+        && let Some(embedder) = embedder
+    {
+        found.sort_by(best_first);
+        match Meaning::of_query(query, embedder) {
+            Some(meaning) => meaning.blend(&mut found),
+            None => found.retain(|hit| hit.score > 0.0),
+        }
+    }
     if found.len() > limit {
         found.select_nth_unstable_by(limit, best_first);
         found.truncate(limit);
@@ -83,9 +90,18 @@ fn first_by_rank(mut found: Vec<Hit<'_>>, limit: usize) -> Vec<&Entry> {
 }
 
 struct Hit<'a> {
+    /// A query that is a tool's id or whole name means that tool.
+    is_named: bool,
     score: f32,
     place: usize,
     entry: &'a Entry,
+}
+
+/// Of hits with one score, the earlier in the catalog leads.
+fn best_first(a: &Hit<'_>, b: &Hit<'_>) -> Ordering {
+    (b.is_named.cmp(&a.is_named))
+        .then(b.score.total_cmp(&a.score))
+        .then(a.place.cmp(&b.place))
 }
 
 /// The score of each tool in each index.
@@ -109,11 +125,6 @@ fn scores(indexes: &[&Index], phrase: &[&str]) -> Vec<Vec<f32>> {
                 let frequency = frequency(posting.counts, index.lengths[tool], usual_lengths);
                 scores[tool] += weight * rarity * frequency / (SATURATION + frequency);
             }
-        }
-    }
-    for (index, scores) in indexes.iter().zip(&mut scores) {
-        for tool in index.named(phrase) {
-            scores[tool] *= WHOLE_NAME_WEIGHT;
         }
     }
     scores
