@@ -43,6 +43,8 @@ pub struct CodeModeSettings {
     /// The most results of one search.
     #[schemars(range(min = 1, max = 50))]
     pub max_search_limit: usize,
+    /// A sentence-embedding model that search also goes by: a name on Hugging Face, or a folder.
+    pub(crate) search_model: Option<String>,
     /// How long `wait` lasts before it suspends again.
     #[schemars(range(min = 100, max = 600_000))]
     pub max_wait_ms: u64,
@@ -93,6 +95,7 @@ impl Default for CodeModeSettings {
             snapshot_ttl_seconds: 900,
             search_default_limit: 8,
             max_search_limit: 50,
+            search_model: None,
             max_wait_ms: 50_000,
             tool_timeout_ms: 300_000,
             max_tool_calls: 10_000,

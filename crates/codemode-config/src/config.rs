@@ -17,7 +17,8 @@ use crate::transport::TransportBlock;
 use crate::variables::Variables;
 use crate::{
     AgentSettings, Agents, ConfigError, GatewaySettings, PluginSettings, ProviderSettings, Script,
-    Secrets, Server, Surface, ToolSettings, UnsetVariable, foreign, scripts, section, server_entry,
+    SearchModel, Secrets, Server, Surface, ToolSettings, UnsetVariable, foreign, scripts, section,
+    server_entry,
 };
 
 /// Validated settings. The default has code mode off, no policy and no servers.
@@ -45,6 +46,7 @@ pub struct Config {
     overlooked_server: Option<String>,
     workspace: Option<PathBuf>,
     scripts: Vec<Script>,
+    search_model: Option<SearchModel>,
     variables: Variables,
     warnings: Vec<String>,
 }
@@ -160,18 +162,26 @@ impl Config {
         let workspace = variables
             .expand_optional(workspace.as_deref())
             .map_err(|unset| ConfigError::invalid("workspace", unset.to_string()))?;
-        let scripts = match variables.expand_optional(document["scripts"].as_str()) {
-            Ok(Some(named)) => scripts::read_folder(&folder.join(named), &mut warnings),
-            Ok(None) => Vec::new(),
-            Err(unset) => {
-                warnings.push(format!("scripts: {unset}"));
-                Vec::new()
-            }
+        let mut expand_or_warn = |key: &str, written: Option<&str>| {
+            let expanded = variables.expand_optional(written);
+            expanded.unwrap_or_else(|unset| {
+                warnings.push(format!("{key}: {unset}"));
+                None
+            })
+        };
+        let search_model = global.settings.code_mode.search_model.as_deref();
+        let search_model = expand_or_warn("tools.codeMode.searchModel", search_model)
+            .filter(|written| !written.trim().is_empty())
+            .map(|written| SearchModel::read(written.trim(), folder));
+        let scripts = match expand_or_warn("scripts", document["scripts"].as_str()) {
+            Some(named) => scripts::read_folder(&folder.join(named), &mut warnings),
+            None => Vec::new(),
         };
         Ok(Self {
             file: None,
             project: project.map(Into::into),
             scripts,
+            search_model,
             overlooked_server: overlooked,
             tools: global.settings,
             agent_tools,
@@ -226,6 +236,11 @@ impl Config {
     /// The files of the folder that `scripts` names, as they were when the config was read.
     pub fn scripts(&self) -> &[Script] {
         &self.scripts
+    }
+
+    /// The model that `tools.codeMode.searchModel` names. All agents share it.
+    pub fn search_model(&self) -> Option<&SearchModel> {
+        self.search_model.as_ref()
     }
 
     /// The block `gateway`, with variables expanded. It is checked only here, since other programs
@@ -341,6 +356,11 @@ fn read_agent_tools(
         if layers.settings.shell && !global.settings.shell {
             warnings.push(format!(
                 "{path}.tools.shell has no effect unless the top-level tools.shell is true"
+            ));
+        }
+        if layers.settings.code_mode.search_model != global.settings.code_mode.search_model {
+            warnings.push(format!(
+                "{path}.tools.codeMode.searchModel is ignored; set it in the top-level `tools`"
             ));
         }
         if agent_tools.insert(id, layers.settings).is_some() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codemode_config::{Config, Endpoint, Surface};
+use codemode_config::{Config, Endpoint, SearchModel, Surface};
 use serde_json::{Value, json};
 
 fn load(name: &str, text: &str) -> Result<Config, String> {
@@ -374,4 +374,33 @@ fn an_author_is_no_credential() {
             .redact("somebody private"),
         "somebody [redacted]"
     );
+}
+
+#[test]
+fn a_search_model_is_a_name_on_the_hub_or_a_folder_beside_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir_all(folder.path().join("models/mine")).unwrap();
+    let read = |written: &str| {
+        let file = folder.path().join("config.json");
+        let config = json!({ "tools": { "codeMode": { "searchModel": written } } });
+        std::fs::write(&file, config.to_string()).unwrap();
+        Config::load(&file).unwrap()
+    };
+    assert!(matches!(
+        read(" some-one/all-MiniLM_v2.1 ").search_model(),
+        Some(SearchModel::Hub { name, .. }) if name == "some-one/all-MiniLM_v2.1"
+    ));
+    for path in ["models/mine", "./a/b", "../b", "a/b/c", "a/b?c", "mine"] {
+        let expected = SearchModel::Folder(folder.path().join(path));
+        assert_eq!(read(path).search_model(), Some(&expected));
+    }
+    assert_eq!(read("${CODEMODE_UNSET:-}").search_model(), None);
+    let unset = read("${CODEMODE_UNSET}");
+    assert_eq!(unset.search_model(), None);
+    assert!(unset.warnings()[0].starts_with("tools.codeMode.searchModel: "));
+
+    let of_agent = json!({ "id": "a", "tools": { "codeMode": { "searchModel": "a/b" } } });
+    let config = Config::from_value(json!({ "agents": { "list": [of_agent] } })).unwrap();
+    assert_eq!(config.search_model(), None);
+    assert!(config.warnings()[0].contains("searchModel is ignored"));
 }
