@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use codemode_catalog::Embedder;
 use codemode_config::Config;
 use codemode_namespaces::{Plugin, Tool, ToolCall};
 use codemode_store::CellStore;
@@ -28,6 +29,7 @@ pub struct Builder {
     worker_program: Option<PathBuf>,
     shapes_folder: Option<PathBuf>,
     cell_store: Option<Arc<dyn CellStore>>,
+    embedder: Option<Arc<dyn Embedder>>,
 }
 
 impl CodeMode {
@@ -105,6 +107,14 @@ impl Builder {
         self
     }
 
+    /// Has search go by meaning too. The first search has this model read the tools in the
+    /// background, unless [`CodeMode::embed_tools`] has, and waits two seconds for that at most.
+    /// Until it is done, search goes by words.
+    pub fn embedder(mut self, embedder: Arc<dyn Embedder>) -> Self {
+        self.embedder = Some(embedder);
+        self
+    }
+
     /// Checks the policy and the plugins. If the sandbox cannot start, each cell says so.
     ///
     /// # Errors
@@ -123,6 +133,7 @@ impl Builder {
             self.services,
             self.shapes_folder,
             self.cell_store,
+            self.embedder,
         )?;
         for plugin in self.plugins {
             host.inventory.register(plugin)?;

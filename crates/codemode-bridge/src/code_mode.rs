@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use codemode_catalog::EmbeddingError;
 use codemode_config::Config;
 use codemode_namespaces::{Plugin, RegistrationError, SourceState, ToolSource};
 use codemode_vm::Executor;
@@ -118,6 +119,23 @@ impl CodeMode {
     pub fn set_server(&self, name: impl Into<String>, tools: ServerTools) {
         self.0.inventory.set_source(name.into(), tools);
         self.0.trimmer.trim_soon();
+    }
+
+    /// Has the [embedder](crate::Builder::embedder), if there is one, read the tools that are there
+    /// now, so that the first search need not start that. `progress` is told how many are done, and
+    /// of how many. Dropping the future does not stop the work.
+    ///
+    /// # Errors
+    /// Those of [`Catalog::embed`](codemode_catalog::Catalog::embed). Search then goes by words,
+    /// and tries again after a minute.
+    pub async fn embed_tools(
+        &self,
+        progress: impl FnMut(usize, usize) + Send + 'static,
+    ) -> Result<(), EmbeddingError> {
+        match &self.0.embedding {
+            Some(embedding) => embedding.embed(self.0.inventory.catalogs(), progress).await,
+            None => Ok(()),
+        }
     }
 
     /// Puts this config's policy in force: what each agent is shown, its lists of globs and its

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use codemode_catalog::Embedder;
 use codemode_config::{Config, Script, Surface};
 use codemode_namespaces::Json;
 use codemode_store::CellStore;
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::cell::Parking;
 use crate::durable::Access;
+use crate::embedding::Embedding;
 use crate::error::Error;
 use crate::journal::Journal;
 use crate::lineage::Lineages;
@@ -40,6 +42,8 @@ pub(crate) struct Host {
     pub journals: Shelves<Journal>,
     /// `None` if no cell is durable.
     pub store: Option<Arc<Access>>,
+    /// `None` if search goes by words alone.
+    pub embedding: Option<Arc<Embedding>>,
     pub script_files: Arc<[Script]>,
     /// What runs have saved as scripts.
     pub script_bytes: Resource,
@@ -58,6 +62,7 @@ impl Host {
         services: Services,
         shapes_folder: Option<PathBuf>,
         store: Option<Arc<dyn CellStore>>,
+        embedder: Option<Arc<dyn Embedder>>,
     ) -> Result<Self, Error> {
         let store = match shortest_durable_life(&config) {
             Some(life) => Some(Access::new(
@@ -84,6 +89,7 @@ impl Host {
             results: Shelves::new(saved_bytes, executor.clone(), trimmer.clone()),
             journals: Shelves::new(saved_bytes / 2, executor.clone(), trimmer.clone()),
             store,
+            embedding: embedder.map(|it| Arc::new(Embedding::new(it, executor.clone()))),
             script_files: config.scripts().into(),
             script_bytes: Resource::halved(scripts::MAX_HOST_BYTES),
             shapes_folder: shapes_folder.map(ShapesFolder::new),

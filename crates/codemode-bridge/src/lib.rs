@@ -25,6 +25,7 @@ mod call;
 mod cell;
 mod code_mode;
 mod durable;
+mod embedding;
 mod error;
 mod extension;
 mod group;

@@ -145,6 +145,7 @@ impl Run {
             shapes: shapes.clone(),
             usage: usage.clone(),
             search_limit,
+            embedding: host.embedding.clone(),
         };
         let cells = Arc::new(Environment {
             home,
@@ -167,6 +168,7 @@ impl Run {
             path: path.clone(),
             usage,
             limit: search_limit,
+            embedding: host.embedding.clone(),
         };
         Ok(Self {
             host,

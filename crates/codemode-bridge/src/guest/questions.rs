@@ -14,6 +14,7 @@ use super::names::{self, Missed, Name};
 use super::reply::{self, json, json_array};
 use super::requests::{Question, Search};
 use super::{api, files};
+use crate::embedding::Embedding;
 use crate::quota::Quota;
 use crate::saved::Results;
 use crate::scripts::Scripts;
@@ -33,6 +34,7 @@ pub(crate) struct Answerer {
     pub shapes: Option<Arc<Shapes>>,
     pub usage: Arc<Usage>,
     pub search_limit: SearchLimit,
+    pub embedding: Option<Arc<Embedding>>,
 }
 
 pub(crate) struct Answered {
@@ -76,6 +78,11 @@ impl Answerer {
                 findings,
             };
         };
+        if question.is_search()
+            && let Some(embedding) = &self.embedding
+        {
+            embedding.before_search(&view.toolset.catalog).await;
+        }
         let is_quick = question.is_quick();
         let quota = self.quota.clone();
         let work = move || {

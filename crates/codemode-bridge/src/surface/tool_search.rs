@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::call::{CallPath, Request};
+use crate::embedding::Embedding;
 use crate::invocation::Invocation;
 use crate::settings::SearchLimit;
 use crate::tools::Toolset;
@@ -44,6 +45,7 @@ pub(crate) struct ToolSearch {
     pub path: Arc<CallPath>,
     pub usage: Arc<Usage>,
     pub limit: SearchLimit,
+    pub embedding: Option<Arc<Embedding>>,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +97,9 @@ impl ToolSearch {
 
     async fn search(&self, toolset: &Toolset, query: String, limit: Option<f64>) -> ToolResult {
         let catalog = toolset.catalog.clone();
+        if let Some(embedding) = &self.embedding {
+            embedding.before_search(&catalog).await;
+        }
         let limit = self.limit.when_asked_for(limit);
         let search = move || {
             let found = catalog.search(&query, Among::All, limit);

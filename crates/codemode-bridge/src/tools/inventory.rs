@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use codemode_catalog::Catalog;
 use codemode_config::Config;
 use codemode_namespaces::{Plugin, RegistrationError, Registry, Tool};
 use event_listener::{Event, EventListener};
@@ -141,6 +142,14 @@ impl Inventory {
 
     pub(crate) fn toolset(&self, agent: Option<&str>) -> Result<Arc<Toolset>, Error> {
         self.snapshot().toolset(agent)
+    }
+
+    /// The global one, and those of the agents.
+    pub(crate) fn catalogs(&self) -> Vec<Arc<Catalog>> {
+        let snapshot = self.snapshot();
+        let toolsets = [&snapshot.global].into_iter();
+        let toolsets = toolsets.chain(snapshot.by_agent.values().flatten());
+        toolsets.map(|toolset| toolset.catalog.clone()).collect()
     }
 
     pub(crate) fn unmatched_globs(&self, agent: Option<&str>) -> Vec<UnmatchedGlob> {

@@ -11,6 +11,7 @@ mod libraries;
 mod limits;
 #[cfg(target_os = "linux")]
 mod lying;
+mod meaning;
 mod namespaces;
 mod owners;
 mod resume;
