@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// A crate may use only those before it.
-const LAYERS: [&str; 26] = [
+const LAYERS: [&str; 27] = [
     "codemode-advice",
     "codemode-system",
     "codemode-dialects",
@@ -12,6 +12,7 @@ const LAYERS: [&str; 26] = [
     "codemode-namespaces",
     "codemode-formats",
     "codemode-catalog",
+    "codemode-semantic",
     "codemode-ts",
     "codemode-intl",
     "codemode-protocol",

@@ -2,9 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+#[cfg(feature = "semantic")]
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+#[cfg(feature = "semantic")]
+use codemode::SentenceModel;
+use codemode::catalog::EmbeddingError;
 use codemode::{Builder, CodeMode, Config, Executor, Run, RunOptions, SourceState};
 use codemode_agent::Swarm;
 use codemode_harness::{Core, Store};
@@ -33,6 +38,8 @@ pub(crate) struct Host {
     pub sources: Mutex<Sources>,
     pub workspace: Option<PathBuf>,
     durable_scope: String,
+    #[cfg(feature = "semantic")]
+    search_model: Option<Arc<SentenceModel>>,
 }
 
 /// Whom a command works for.
@@ -109,6 +116,8 @@ impl Host {
             codemode,
             workspace: None,
             durable_scope: String::new(),
+            #[cfg(feature = "semantic")]
+            search_model: None,
         })
     }
 
@@ -137,12 +146,20 @@ impl Host {
         if let Ok(folder) = codemode::config::state_dir() {
             builder = builder.shapes_folder(folder.join("shapes"));
         }
+        #[cfg(feature = "semantic")]
+        let search_model = config.search_model().map(SentenceModel::new).map(Arc::new);
+        #[cfg(feature = "semantic")]
+        if let Some(model) = search_model.clone() {
+            builder = builder.embedder(model);
+        }
         let codemode = builder.config(config).build()?;
         Ok(Self {
             sources: Sources::start(&codemode, front.audience(workspace.as_ref())).into(),
             codemode,
             workspace,
             durable_scope,
+            #[cfg(feature = "semantic")]
+            search_model,
         })
     }
 
@@ -161,7 +178,30 @@ impl Host {
         if !store::is_needed(config) && matches!(config.store_url(), Ok(Some(_))) {
             warnings.push("gateway.store has no effect without tools.codeMode.durable".into());
         }
+        if config.search_model().is_some() && !cfg!(feature = "semantic") {
+            warnings.push(
+                "tools.codeMode.searchModel has no effect in this build, so search goes by words; \
+                 install a package, or build with `--features semantic`"
+                    .into(),
+            );
+        }
         warnings
+    }
+
+    /// Waits until search can go by meaning. `None` if it is not meant to.
+    pub(crate) async fn prepare_meaning(&self) -> Option<Result<(), EmbeddingError>> {
+        #[cfg(feature = "semantic")]
+        if let Some(model) = self.search_model.clone() {
+            return Some(crate::meaning::prepare(&self.codemode, model).await);
+        }
+        None
+    }
+
+    /// For a person's search, which should rank as a model's does.
+    pub(crate) async fn prepare_meaning_or_warn(&self) {
+        if let Some(Err(error)) = self.prepare_meaning().await {
+            tracing::warn!("search goes by words: {error}");
+        }
     }
 
     /// Waits for the sources, and says so if that takes a while.

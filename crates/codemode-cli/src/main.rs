@@ -9,6 +9,8 @@ mod host;
 #[cfg(target_os = "linux")]
 mod init;
 mod logging;
+#[cfg(feature = "semantic")]
+mod meaning;
 mod runtime;
 mod signals;
 mod sources;

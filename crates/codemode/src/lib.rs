@@ -48,4 +48,6 @@ pub use codemode_namespaces::{
     Tool, ToolCall, ToolDefinition, ToolError, ToolOutput, ToolResult, ToolSource, TraceContext,
     Verdict, blocking_tool_fn, printable, tool_fn,
 };
+#[cfg(feature = "semantic")]
+pub use codemode_semantic::SentenceModel;
 pub use codemode_store as store;

@@ -85,11 +85,25 @@ async fn run_checks(host: &Host) -> Result<Vec<Check>, Exit> {
             checks.extend(warnings.map(|it| Check::new(&subject, Verdict::Warning, it)));
         }
     }
+    checks.extend(search(host).await);
     for warning in host.warnings() {
         checks.push(Check::new("config", Verdict::Warning, &warning));
     }
     checks.extend(policy(&host.codemode));
     Ok(checks)
+}
+
+/// Search works without its model, so the lack of that is no failure.
+async fn search(host: &Host) -> Option<Check> {
+    let model = host.codemode.config().search_model()?;
+    let (verdict, message) = match host.prepare_meaning().await? {
+        Ok(()) => (
+            Verdict::Ok,
+            format!("by words and by meaning, with {model}"),
+        ),
+        Err(error) => (Verdict::Warning, format!("by words alone: {error}")),
+    };
+    Some(Check::new("search", verdict, &message))
 }
 
 /// A glob for a tool that is absent may be meant for another day. One that misspells a tool which

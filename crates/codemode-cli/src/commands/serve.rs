@@ -55,6 +55,9 @@ pub(super) async fn serve(host: &Host, front: Front, http: Option<String>) -> Re
         };
         host.warn_of_config();
         host.wait_and_warn_of_sources(agents).await;
+        if let Err(error) = host.codemode.embed_tools(|_, _| {}).await {
+            tracing::warn!("search goes by words: {error}");
+        }
         std::future::pending().await
     };
     tokio::select! {

@@ -22,6 +22,7 @@ pub(super) async fn run(host: &Host, command: ToolsCommand, as_json: bool) -> Re
         ToolsCommand::Search { query, limit } => {
             let settings = &host.codemode.config().tools(None).code_mode;
             let limit = limit.unwrap_or(settings.search_default_limit);
+            host.prepare_meaning_or_warn().await;
             let found = catalog.search(&query.join(" "), Among::All, limit);
             list(&found, as_json)
         }

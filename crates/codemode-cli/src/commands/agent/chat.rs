@@ -72,7 +72,7 @@ async fn handle_line(conversation: &mut Conversation<'_>, line: &str) -> Result<
         [] => return Ok(()),
         ["/help"] => return terminal::line(terminal::plain(HELP)),
         ["/usage"] => return terminal::line(terminal::plain(tokens(conversation.usage))),
-        ["/tools", ref words @ ..] => return list_tools(conversation, &words.join(" ")),
+        ["/tools", ref words @ ..] => return list_tools(conversation, &words.join(" ")).await,
         ["/new"] => conversation.session = conversation.core.store().open(&new_session_key())?,
         ["/reset"] => conversation.core.reset(&conversation.session).await?,
         ["/status" | "/model"] => {}
@@ -91,7 +91,7 @@ async fn handle_line(conversation: &mut Conversation<'_>, line: &str) -> Result<
     status(conversation)
 }
 
-fn list_tools(conversation: &Conversation<'_>, query: &str) -> Result<(), Exit> {
+async fn list_tools(conversation: &Conversation<'_>, query: &str) -> Result<(), Exit> {
     let mut options = codemode::RunOptions::new();
     if let Some(agent) = &conversation.arguments.agent {
         options = options.agent(agent);
@@ -99,7 +99,10 @@ fn list_tools(conversation: &Conversation<'_>, query: &str) -> Result<(), Exit> 
     let catalog = conversation.host.codemode.run(options)?.catalog();
     let entries = match query {
         "" => catalog.entries(Among::All).collect(),
-        _ => catalog.search(query, Among::All, FOUND_TOOLS),
+        _ => {
+            conversation.host.prepare_meaning_or_warn().await;
+            catalog.search(query, Among::All, FOUND_TOOLS)
+        }
     };
     tools::list(&entries, false)
 }
