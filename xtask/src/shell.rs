@@ -16,6 +16,8 @@ pub(crate) fn root() -> &'static Path {
 pub(crate) enum Profile {
     Test,
     Release,
+    /// With search by meaning, and optimised enough to run a model.
+    Semantic,
 }
 
 /// Builds the `codemode` program.
@@ -26,6 +28,7 @@ pub(crate) fn program(profile: Profile) -> Result<PathBuf> {
     let arguments: &[&str] = match profile {
         // With the features that `cargo test --workspace` has, so that nothing is built twice.
         Profile::Test => &["--workspace", "--bins", "--tests"],
+        Profile::Semantic => &["--profile", "quick", "--features", "semantic"],
         Profile::Release => &["--release", "--package", "codemode-cli"],
     };
     let messages = output(

@@ -9,6 +9,7 @@ mod conformance;
 mod intl;
 mod isolation;
 mod libraries;
+mod meaning;
 mod model;
 mod nginx;
 mod packages;
@@ -34,7 +35,7 @@ type Part = fn(&Path) -> Result<()>;
 const NOBODY: u32 = 65_534;
 
 /// The first four are the quick ones.
-const PARTS: [(&str, Part); 16] = [
+const PARTS: [(&str, Part); 17] = [
     ("servers", servers::check),
     ("clients", clients::check),
     ("intl", intl::check),
@@ -44,6 +45,7 @@ const PARTS: [(&str, Part); 16] = [
     ("rest-speed", |_| {
         rest::measure_github(&program(Profile::Release)?)
     }),
+    ("meaning", |_| meaning::check()),
     ("compose", compose::check),
     ("conformance", conformance::check),
     ("balancer", balancer::check),
