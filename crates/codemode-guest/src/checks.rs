@@ -177,11 +177,18 @@ mod tests {
     /// Valid JSON, spelt in every way that the grammar allows.
     fn json() -> impl Strategy<Value = String> {
         let escape = r#"\\["\\/bfnrt]|\\u00[0-9a-f]{2}|\\ud83d\\ude00"#;
-        let text =
-            format!(r#""([a-c0-2é語😀 ]|{escape}){{0,4}}"|"(__proto__|length|4294967295|-0|01)""#);
+        let text = format!(
+            r#""([a-c0-2é語😀 ]|{escape}){{0,4}}"|"[aé]{{20,50}}"|"(__proto__|length|4294967295|-0|01)""#
+        );
         let string = || proptest::string::string_regex(&text).unwrap();
         let number = r"-?(0|[1-9][0-9]{0,24})(\.[0-9]{1,20})?([eE][+-]?[0-9]{1,2})?";
-        let leaf = prop_oneof!["null|true|false", number, "-?[0-9]", string()].boxed();
+        let leaf = prop_oneof![
+            "null|true|false",
+            number,
+            r"-?[0-9](\.[0-9]{1,15})?",
+            string()
+        ]
+        .boxed();
         let key = string().boxed();
         leaf.prop_recursive(4, 40, 6, move |value| {
             let member = (key.clone(), "[ \t\r\n]?", value.clone());

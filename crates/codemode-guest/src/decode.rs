@@ -1,237 +1,221 @@
 //! JSON text to guest values, in one pass, with large integers as `BigInt`.
+//!
+//! Data is mostly punctuation, short strings and short numbers. Reading those here takes half as
+//! long as serde_json does, which gets every other string and number.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
-use std::fmt;
 
 use codemode_advice::guest as advice;
-use rquickjs::{BigInt, Ctx, Exception, Value, qjs};
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use rquickjs::{BigInt, Ctx, Exception, Value};
+use serde::Deserialize;
+use serde_json::Number;
+
+use crate::handle::{Handle, Key, Realm};
 
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+/// As in serde_json, which then says why.
+const MAX_DEPTH: usize = 127;
 const CACHED_KEYS: usize = 64;
-const NO_ROOM: &str = "it does not fit in the engine";
+const SHORT_STRING_BYTES: usize = 48;
+/// With no more digits than this, a number's digits and its power of ten are exact as floats, and so
+/// their quotient is rounded rightly.
+const EXACT_DIGITS: usize = 15;
 
 /// For what comes from the host.
 pub(crate) fn decode<'js>(ctx: &Ctx<'js>, json: &[u8]) -> rquickjs::Result<Value<'js>> {
-    build(ctx, json, MAX_SAFE_INTEGER).map_err(|error| {
-        Exception::throw_message(ctx, &advice::unreadable_result(&error.to_string()))
+    read(ctx, json, MAX_SAFE_INTEGER).ok_or_else(|| {
+        let cause = match serde_json::from_slice::<serde_json::Value>(json) {
+            Ok(_) => "it does not fit in the engine".into(),
+            Err(error) => error.to_string(),
+        };
+        Exception::throw_message(ctx, &advice::unreadable_result(&cause))
     })
 }
 
 /// As `JSON.parse` would, or `None` for whatever only the engine can judge.
 pub(crate) fn parse<'js>(ctx: &Ctx<'js>, json: &[u8]) -> Option<Value<'js>> {
-    build(ctx, json, u64::MAX).ok()
+    read(ctx, json, u64::MAX)
 }
 
-fn build<'js>(ctx: &Ctx<'js>, json: &[u8], largest_number: u64) -> serde_json::Result<Value<'js>> {
-    let builder = Builder {
-        ctx,
+fn read<'js>(ctx: &Ctx<'js>, json: &[u8], largest_number: u64) -> Option<Value<'js>> {
+    let mut reader = Reader {
+        realm: Realm::of(ctx),
+        text: str::from_utf8(json).ok()?,
+        at: 0,
         largest_number,
-        keys: RefCell::new([const { None }; CACHED_KEYS]),
+        keys: [const { None }; CACHED_KEYS],
     };
-    let mut reader =
-        serde_json::Deserializer::from_str(str::from_utf8(json).map_err(Error::custom)?);
-    let value = builder.deserialize(&mut reader)?;
-    reader.end()?;
-    Ok(value)
+    let value = reader.value(0)?;
+    reader.peek().is_none().then(|| value.to_value())
 }
 
-/// A live property key of a context. Unlike the library's, it is made from text with no detour
-/// through a string value.
-struct Atom<'a, 'js> {
-    ctx: &'a Ctx<'js>,
-    raw: qjs::JSAtom,
-}
-
-impl<'a, 'js> Atom<'a, 'js> {
-    fn of_key<E: Error>(ctx: &'a Ctx<'js>, key: &str) -> Result<Self, E> {
-        // SAFETY: the engine copies `key.len()` bytes from the pointer, and the slice has that
-        // many.
-        let raw = unsafe {
-            qjs::JS_NewAtomLen(ctx.as_raw().as_ptr(), key.as_ptr().cast(), key.len() as _)
-        };
-        if raw == qjs::JS_ATOM_NULL {
-            Err(E::custom(NO_ROOM))
-        } else {
-            Ok(Self { ctx, raw })
-        }
-    }
-
-    fn of_index<E: Error>(ctx: &'a Ctx<'js>, index: u32) -> Result<Self, E> {
-        // SAFETY: the context is live.
-        let raw = unsafe { qjs::JS_NewAtomUInt32(ctx.as_raw().as_ptr(), index) };
-        if raw == qjs::JS_ATOM_NULL {
-            Err(E::custom(NO_ROOM))
-        } else {
-            Ok(Self { ctx, raw })
-        }
-    }
-
-    /// Defines this property, where assigning would run setters and give `__proto__` a meaning.
-    fn define<E: Error>(&self, object: &Value<'js>, value: &Value<'js>) -> Result<(), E> {
-        let ctx = self.ctx.as_raw().as_ptr();
-        // SAFETY: the object, the value and the atom are live, and `'js` ties them to one runtime.
-        // The call consumes one reference to the value, so it is given a new one.
-        let status = unsafe {
-            let value = qjs::JS_DupValue(ctx, value.as_raw());
-            qjs::JS_DefinePropertyValue(
-                ctx,
-                object.as_raw(),
-                self.raw,
-                value,
-                qjs::JS_PROP_C_W_E as i32,
-            )
-        };
-        if status < 0 {
-            Err(E::custom(NO_ROOM))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-impl Drop for Atom<'_, '_> {
-    fn drop(&mut self) {
-        // SAFETY: this value owns one reference to the atom, which is of this context.
-        unsafe { qjs::JS_FreeAtom(self.ctx.as_raw().as_ptr(), self.raw) };
-    }
-}
-
-struct Builder<'a, 'js, 'de> {
-    ctx: &'a Ctx<'js>,
+struct Reader<'a, 'js> {
+    realm: Realm<'a, 'js>,
+    text: &'a str,
+    at: usize,
     /// An integer of a greater magnitude becomes a `BigInt`.
     largest_number: u64,
     /// Rows repeat their keys, and finding an atom costs more than comparing a key.
-    keys: RefCell<[Option<(&'de str, Atom<'a, 'js>)>; CACHED_KEYS]>,
+    keys: [Option<(&'a str, Key<'a, 'js>)>; CACHED_KEYS],
 }
 
-impl<'js, 'de> Builder<'_, 'js, 'de> {
-    fn raw(&self) -> *mut qjs::JSContext {
-        self.ctx.as_raw().as_ptr()
-    }
+/// A string that is borrowed from the text unless it has escapes.
+#[derive(Deserialize)]
+struct Unescaped<'a>(#[serde(borrow)] Cow<'a, str>);
 
-    /// Takes over a value that the engine has just returned.
-    ///
-    /// # Safety
-    /// `fresh` is an exception, or a reference of this context that nothing else will free.
-    unsafe fn own<E: Error>(&self, fresh: qjs::JSValue) -> Result<Value<'js>, E> {
-        // SAFETY: by the caller's word, a value that is no exception is ours to free.
-        unsafe {
-            if qjs::JS_IsException(fresh) {
-                return Err(E::custom(NO_ROOM));
-            }
-            Ok(Value::from_raw(self.ctx.clone(), fresh))
+impl<'a, 'js> Reader<'a, 'js> {
+    fn value(&mut self, depth: usize) -> Option<Handle<'a, 'js>> {
+        match self.peek()? {
+            b'{' if depth < MAX_DEPTH => self.object(depth + 1),
+            b'[' if depth < MAX_DEPTH => self.array(depth + 1),
+            b'"' => self.realm.string(&self.string()?).ok(),
+            b't' => self.word("true").map(|()| self.realm.bool(true)),
+            b'f' => self.word("false").map(|()| self.realm.bool(false)),
+            b'n' => self.word("null").map(|()| self.realm.null()),
+            _ => self.short_number().or_else(|| self.any_number()),
         }
     }
 
-    fn define_cached<E: Error>(
-        &self,
-        object: &Value<'js>,
-        key: &'de str,
-        value: &Value<'js>,
-    ) -> Result<(), E> {
-        let hash = key.bytes().fold(key.len(), |hash, byte| {
-            hash.wrapping_mul(31).wrapping_add(byte.into())
-        });
-        match &mut self.keys.borrow_mut()[hash % CACHED_KEYS] {
-            Some((cached, atom)) if *cached == key => atom.define(object, value),
-            slot => slot
-                .insert((key, Atom::of_key(self.ctx, key)?))
-                .1
-                .define(object, value),
-        }
-    }
-}
-
-impl<'js, 'de> DeserializeSeed<'de> for &Builder<'_, 'js, 'de> {
-    type Value = Value<'js>;
-
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value<'js>, D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-impl<'js, 'de> Visitor<'de> for &Builder<'_, 'js, 'de> {
-    type Value = Value<'js>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value<'js>, E> {
-        Ok(Value::new_null(self.ctx.clone()))
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Value<'js>, E> {
-        Ok(Value::new_bool(self.ctx.clone(), value))
-    }
-
-    fn visit_u64<E: Error>(self, value: u64) -> Result<Value<'js>, E> {
-        if value <= self.largest_number {
-            return self.visit_f64(value as f64);
-        }
-        BigInt::from_u64(self.ctx.clone(), value)
-            .map(BigInt::into_value)
-            .map_err(E::custom)
-    }
-
-    fn visit_i64<E: Error>(self, value: i64) -> Result<Value<'js>, E> {
-        if value.unsigned_abs() <= self.largest_number {
-            return self.visit_f64(value as f64);
-        }
-        BigInt::from_i64(self.ctx.clone(), value)
-            .map(BigInt::into_value)
-            .map_err(E::custom)
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Value<'js>, E> {
-        let is_small_integer = f64::from(value as i32).to_bits() == value.to_bits();
-        let ctx = self.ctx.clone();
-        Ok(if is_small_integer {
-            Value::new_int(ctx, value as i32)
-        } else {
-            Value::new_float(ctx, value)
-        })
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<Value<'js>, E> {
-        // SAFETY: the engine copies `text.len()` bytes from the pointer, which has that many, and
-        // gives a new value.
-        unsafe {
-            self.own(qjs::JS_NewStringLen(
-                self.raw(),
-                text.as_ptr().cast(),
-                text.len() as _,
-            ))
-        }
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value<'js>, A::Error> {
-        // SAFETY: the context is live, and the engine gives a new value.
-        let array = unsafe { self.own(qjs::JS_NewArray(self.raw())) }?;
+    fn array(&mut self, depth: usize) -> Option<Handle<'a, 'js>> {
+        self.expect(b'[')?;
+        let array = self.realm.array().ok()?;
         let mut index = 0;
-        while let Some(item) = items.next_element_seed(self)? {
-            Atom::of_index(self.ctx, index)?.define(&array, &item)?;
+        while !self.takes(b']') {
+            if index > 0 {
+                self.expect(b',')?;
+            }
+            array.define_item(index, self.value(depth)?).ok()?;
             index += 1;
         }
-        Ok(array)
+        Some(array)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value<'js>, A::Error> {
-        // SAFETY: the context is live, and the engine gives a new value.
-        let object = unsafe { self.own(qjs::JS_NewObject(self.raw())) }?;
-        while let Some(Key(key)) = entries.next_key()? {
-            let value = entries.next_value_seed(self)?;
-            match key {
-                Cow::Borrowed(key) => self.define_cached(&object, key, &value)?,
-                Cow::Owned(key) => Atom::of_key(self.ctx, &key)?.define(&object, &value)?,
+    fn object(&mut self, depth: usize) -> Option<Handle<'a, 'js>> {
+        self.expect(b'{')?;
+        let object = self.realm.object().ok()?;
+        let mut is_first = true;
+        while !self.takes(b'}') {
+            if !std::mem::take(&mut is_first) {
+                self.expect(b',')?;
+            }
+            let name = self.string()?;
+            self.expect(b':')?;
+            let value = self.value(depth)?;
+            match name {
+                Cow::Borrowed(name) => object.define(self.key(name)?, value).ok()?,
+                Cow::Owned(name) => object.define(&self.realm.key(&name).ok()?, value).ok()?,
             }
         }
-        Ok(object)
+        Some(object)
+    }
+
+    fn key(&mut self, name: &'a str) -> Option<&Key<'a, 'js>> {
+        let hash = name.bytes().fold(name.len(), |hash, byte| {
+            hash.wrapping_mul(31).wrapping_add(byte.into())
+        });
+        let slot = &mut self.keys[hash % CACHED_KEYS];
+        slot.take_if(|(cached, _)| *cached != name);
+        match slot {
+            Some((_, key)) => Some(key),
+            None => Some(&slot.insert((name, self.realm.key(name).ok()?)).1),
+        }
+    }
+
+    #[inline]
+    fn string(&mut self) -> Option<Cow<'a, str>> {
+        self.peek().filter(|&byte| byte == b'"')?;
+        let start = self.at + 1;
+        let mut first_bytes = self.text.as_bytes()[start..]
+            .iter()
+            .take(SHORT_STRING_BYTES);
+        if let Some(length) = first_bytes.position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
+            && self.text.as_bytes()[start + length] == b'"'
+        {
+            self.at = start + length + 1;
+            return self.text.get(start..start + length).map(Cow::Borrowed);
+        }
+        self.by_serde().map(|Unescaped(text)| text)
+    }
+
+    /// One with no exponent and few digits. Nothing is consumed otherwise.
+    fn short_number(&mut self) -> Option<Handle<'a, 'js>> {
+        let text = &self.text.as_bytes()[self.at..];
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let (whole, rest) = split_digits(unsigned)?;
+        let (fraction, rest) = match rest.strip_prefix(b".") {
+            Some(rest) => split_digits(rest)?,
+            None => (&[][..], rest),
+        };
+        if matches!(whole, [b'0', _, ..])
+            || matches!(rest, [b'e' | b'E', ..])
+            || whole.len() + fraction.len() > EXACT_DIGITS
+        {
+            return None;
+        }
+        let digits = whole.iter().chain(fraction);
+        let mut number = digits.fold(0, |sum, digit| 10 * sum + i64::from(digit - b'0')) as f64;
+        if !fraction.is_empty() {
+            number /= 10_i64.pow(fraction.len() as u32) as f64;
+        }
+        self.at += text.len() - rest.len();
+        let is_negative = unsigned.len() < text.len();
+        Some(
+            self.realm
+                .number(if is_negative { -number } else { number }),
+        )
+    }
+
+    fn any_number(&mut self) -> Option<Handle<'a, 'js>> {
+        let number: Number = self.by_serde()?;
+        let ctx = self.realm.ctx().clone();
+        let big = match (number.as_u64(), number.as_i64()) {
+            (Some(big), _) if big > self.largest_number => BigInt::from_u64(ctx, big),
+            (_, Some(big)) if big.unsigned_abs() > self.largest_number => {
+                BigInt::from_i64(ctx, big)
+            }
+            _ => return Some(self.realm.number(number.as_f64()?)),
+        };
+        Some(self.realm.hold(&*big.ok()?))
+    }
+
+    #[inline(never)]
+    fn by_serde<T: Deserialize<'a>>(&mut self) -> Option<T> {
+        let mut values = serde_json::Deserializer::from_str(self.text.get(self.at..)?).into_iter();
+        let value = values.next()?.ok()?;
+        self.at += values.byte_offset();
+        Some(value)
+    }
+
+    fn word(&mut self, word: &str) -> Option<()> {
+        let is_there = self.text.get(self.at..)?.starts_with(word);
+        is_there.then(|| self.at += word.len())
+    }
+
+    fn expect(&mut self, byte: u8) -> Option<()> {
+        self.takes(byte).then_some(())
+    }
+
+    fn takes(&mut self, byte: u8) -> bool {
+        let is_there = self.peek() == Some(byte);
+        if is_there {
+            self.at += 1;
+        }
+        is_there
+    }
+
+    /// Moves on to the next byte that is not blank.
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.as_bytes().get(self.at)? {
+                b' ' | b'\t' | b'\r' | b'\n' => self.at += 1,
+                byte => return Some(byte),
+            }
+        }
     }
 }
 
-/// A key that is borrowed from the text unless it has escapes.
-#[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+/// `None` unless the text starts with a digit.
+fn split_digits(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (count > 0).then(|| text.split_at(count))
+}

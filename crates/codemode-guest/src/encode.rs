@@ -1,12 +1,18 @@
 //! Guest values to JSON text. Each property is read once, and what JSON lacks gets a stand-in.
 
+use std::ffi::c_void;
+
 use codemode_protocol::{MAX_DEPTH, MAX_VALUE_BYTES};
 use rquickjs::atom::PredefinedAtom;
 use rquickjs::function::This;
-use rquickjs::{Atom, Coerced, Function, Object, Value, qjs};
+use rquickjs::{Function, Object, Value, qjs};
+
+use crate::handle::{Handle, Key, Kind, Realm};
 
 /// How many keys are remembered in their written form.
-const CACHED_KEYS: usize = 16;
+const CACHED_KEYS: usize = 32;
+/// Here serde_json writes the same digits as the engine, and several times as fast.
+const PLAIN_NUMBERS: std::ops::Range<f64> = 1e-4..1e15;
 
 #[derive(Debug)]
 pub(crate) enum EncodeError {
@@ -26,13 +32,17 @@ impl From<rquickjs::Error> for EncodeError {
 pub(crate) struct Encoder<'js> {
     /// Turns a `Map`, an `Error` and the like into plain data.
     simplify: Function<'js>,
-    plain_class: qjs::JSClassID,
+    object_class: qjs::JSClassID,
+    array_class: qjs::JSClassID,
 }
 
 impl<'js> Encoder<'js> {
     pub(crate) fn new(simplify: Function<'js>) -> rquickjs::Result<Self> {
+        let realm = Realm::of(simplify.ctx());
+        let (object_class, array_class) = (realm.object()?.class(), realm.array()?.class());
         Ok(Self {
-            plain_class: class_of(&Object::new(simplify.ctx().clone())?),
+            object_class,
+            array_class,
             simplify,
         })
     }
@@ -57,15 +67,17 @@ impl<'js> Encoder<'js> {
         dialect: Dialect,
         max_bytes: usize,
     ) -> Result<Vec<u8>, EncodeError> {
+        let realm = Realm::of(self.simplify.ctx());
         let mut writer = Writer {
             encoder: self,
+            realm,
             dialect,
             max_bytes,
             out: Vec::new(),
             parents: Vec::new(),
             keys: Vec::new(),
         };
-        writer.value(value, Key::Root)?;
+        writer.value(&realm.hold(&value), Place::Root)?;
         Ok(writer.out)
     }
 }
@@ -80,190 +92,201 @@ enum Dialect {
 
 /// Where a value stands in its parent. `toJSON` is told this.
 #[derive(Clone, Copy)]
-enum Key<'a, 'js> {
+enum Place<'k, 'a, 'js> {
     Root,
     Index(u32),
-    Name(&'a Atom<'js>),
+    Name(&'k Key<'a, 'js>),
 }
 
 struct Writer<'a, 'js> {
     encoder: &'a Encoder<'js>,
+    realm: Realm<'a, 'js>,
     dialect: Dialect,
     max_bytes: usize,
     out: Vec<u8>,
-    parents: Vec<Value<'js>>,
+    /// The addresses of the objects that are being written.
+    parents: Vec<*mut c_void>,
     /// Rows repeat their keys.
-    keys: Vec<(Atom<'js>, Vec<u8>)>,
+    keys: Vec<(Key<'a, 'js>, Vec<u8>)>,
 }
 
-impl<'js> Writer<'_, 'js> {
-    /// Whether anything was written.
-    fn value(&mut self, value: Value<'js>, key: Key<'_, 'js>) -> Result<bool, EncodeError> {
-        let Some(object) = value.as_object() else {
-            return self.primitive(&value, key);
-        };
-        let is_cycle = self.parents.contains(&value);
+/// Whether anything was written.
+type Written = Result<bool, EncodeError>;
+
+impl<'a, 'js> Writer<'a, 'js> {
+    fn value(&mut self, value: &Handle<'a, 'js>, place: Place<'_, 'a, 'js>) -> Written {
+        match value.kind() {
+            Kind::Object(address) => self.object(value, address, place),
+            Kind::BigInt if self.dialect == Dialect::Standard => self.by_engine(value, place),
+            _ => self.primitive(value),
+        }
+    }
+
+    fn object(
+        &mut self,
+        object: &Handle<'a, 'js>,
+        address: *mut c_void,
+        place: Place<'_, 'a, 'js>,
+    ) -> Written {
+        let is_cycle = self.parents.contains(&address);
         let is_plain = self.is_plain(object);
         match self.dialect {
             Dialect::Standard if is_cycle || !is_plain || self.parents.len() == MAX_DEPTH => {
-                return self.by_engine(&value, key);
+                return self.by_engine(object, place);
             }
             Dialect::Bridge if is_cycle => return self.text("[Circular]"),
             _ => {}
         }
-        let mut data = match object
-            .get::<_, Value<'js>>(PredefinedAtom::ToJSON)?
-            .into_function()
-        {
-            Some(to_json) => to_json.call((This(value.clone()), self.name(key)?))?,
-            None if is_plain => return self.children(value.clone(), object),
-            None => value.clone(),
+        let mut data = match self.by_to_json(object, place)? {
+            Some(data) => data,
+            None if is_plain => return self.children(address, object),
+            None => object.clone(),
         };
-        if data
-            .as_object()
-            .is_some_and(|object| !self.is_plain(object))
-        {
-            data = match self.dialect {
-                Dialect::Bridge => self.encoder.simplify.call((data,))?,
-                Dialect::Standard => return self.by_engine_as_it_is(data),
-            };
-        }
-        match data.as_object() {
-            Some(object) if !object.is_function() => self.children(value, object),
-            _ if data.is_big_int() && self.dialect == Dialect::Standard => {
-                self.by_engine_as_it_is(data)
+        match (data.kind(), self.dialect) {
+            (Kind::Object(_), _) if self.is_plain(&data) => {}
+            (Kind::Object(_), Dialect::Bridge) => {
+                data = self.realm.hold(&self.encoder.simplify).call([&data])?;
             }
-            _ => self.primitive(&data, key),
+            (Kind::Object(_) | Kind::BigInt, Dialect::Standard) => {
+                return self.by_engine_as_it_is(data.to_value());
+            }
+            _ => {}
+        }
+        match data.kind() {
+            Kind::Object(_) if !data.is_function() => self.children(address, &data),
+            _ => self.primitive(&data),
         }
     }
 
-    fn is_plain(&self, object: &Object<'js>) -> bool {
-        class_of(object) == self.encoder.plain_class || object.is_array()
+    fn is_plain(&self, object: &Handle<'a, 'js>) -> bool {
+        [self.encoder.object_class, self.encoder.array_class].contains(&object.class())
     }
 
-    fn primitive(&mut self, value: &Value<'js>, key: Key<'_, 'js>) -> Result<bool, EncodeError> {
-        if let Some(text) = value.as_string() {
-            return self.string(text);
-        } else if let Some(number) = value.as_int() {
-            return self.json(&number);
-        } else if let Some(flag) = value.as_bool() {
-            return self.json(&flag);
-        } else if value.is_null() || value.as_float().is_some_and(|number| !number.is_finite()) {
-            return self.json(&());
-        } else if value.is_big_int() && self.dialect == Dialect::Standard {
-            return self.by_engine(value, key);
-        } else if !value.is_float() && !value.is_big_int() {
-            return Ok(false);
+    /// What the value's `toJSON` gives, if it has one.
+    fn by_to_json(
+        &self,
+        value: &Handle<'a, 'js>,
+        place: Place<'_, 'a, 'js>,
+    ) -> rquickjs::Result<Option<Handle<'a, 'js>>> {
+        let to_json = value.get_predefined(PredefinedAtom::ToJSON)?;
+        if !to_json.is_function() {
+            return Ok(None);
         }
-        let Coerced(digits) = value.get::<Coerced<String>>()?;
-        if value.is_big_int() && digits.parse::<i64>().is_err() && digits.parse::<u64>().is_err() {
-            return self.text(&digits);
-        }
-        self.raw(digits.as_bytes())
+        let name = match place {
+            Place::Root => self.realm.string(""),
+            Place::Index(index) => self.realm.string(&index.to_string()),
+            Place::Name(key) => key.to_string(),
+        }?;
+        let to_json: Function<'js> = to_json.to_value().get()?;
+        let data = to_json.call((This(value.to_value()), name.to_value()))?;
+        Ok(Some(self.realm.hold(&data)))
     }
 
-    fn children(&mut self, parent: Value<'js>, data: &Object<'js>) -> Result<bool, EncodeError> {
+    fn primitive(&mut self, value: &Handle<'a, 'js>) -> Written {
+        match value.kind() {
+            Kind::String => self.string(value),
+            Kind::Int(number) => self.json(&number),
+            Kind::Bool(flag) => self.json(&flag),
+            Kind::Null => self.json(&()),
+            Kind::Float(number) if !number.is_finite() => self.json(&()),
+            Kind::Float(number) if !PLAIN_NUMBERS.contains(&number.abs()) => {
+                self.raw(value.to_text()?.bytes())
+            }
+            Kind::Float(number) if number as i64 as f64 == number => self.json(&(number as i64)),
+            Kind::Float(number) => self.json(&number),
+            Kind::BigInt => {
+                let digits = String::from_utf8_lossy(value.to_text()?.bytes()).into_owned();
+                if digits.parse::<i64>().is_err() && digits.parse::<u64>().is_err() {
+                    return self.text(&digits);
+                }
+                self.raw(digits.as_bytes())
+            }
+            Kind::Undefined | Kind::Symbol | Kind::Object(_) => Ok(false),
+        }
+    }
+
+    fn children(&mut self, parent: *mut c_void, data: &Handle<'a, 'js>) -> Written {
         if self.parents.len() == MAX_DEPTH {
             return Err(EncodeError::TooDeep);
         }
         self.parents.push(parent);
-        let written = if data.is_array() {
-            self.array(data)
+        let written = if data.class() == self.encoder.array_class {
+            self.items(data)
         } else {
-            self.object(data)
+            self.members(data)
         };
         self.parents.pop();
         written
     }
 
-    fn array(&mut self, array: &Object<'js>) -> Result<bool, EncodeError> {
+    fn items(&mut self, array: &Handle<'a, 'js>) -> Written {
         self.out.push(b'[');
-        for index in 0..array.get::<_, f64>(PredefinedAtom::Length)? as u32 {
+        for index in 0..array.length()? {
             if index > 0 {
                 self.out.push(b',');
             }
-            if !self.value(array.get(index)?, Key::Index(index))? {
+            if !self.value(&array.item(index)?, Place::Index(index))? {
                 self.json(&())?;
             }
         }
         self.raw(b"]")
     }
 
-    fn object(&mut self, object: &Object<'js>) -> Result<bool, EncodeError> {
+    fn members(&mut self, object: &Handle<'a, 'js>) -> Written {
         self.out.push(b'{');
         let start = self.out.len();
-        for atom in object.keys::<Atom<'js>>() {
-            let atom = atom?;
+        for key in object.keys()? {
             let before = self.out.len();
             if before > start {
                 self.out.push(b',');
             }
-            self.key(&atom)?;
-            if !self.value(object.get(atom.clone())?, Key::Name(&atom))? {
+            self.key(&key)?;
+            if !self.value(&object.get(&key)?, Place::Name(&key))? {
                 self.out.truncate(before);
             }
         }
         self.raw(b"}")
     }
 
-    fn key(&mut self, atom: &Atom<'js>) -> Result<(), EncodeError> {
-        if let Some((_, written)) = self.keys.iter().find(|(known, _)| known == atom) {
+    fn key(&mut self, key: &Key<'a, 'js>) -> Result<(), EncodeError> {
+        if let Some((_, written)) = self.keys.iter().find(|(known, _)| known == key) {
             self.out.extend_from_slice(written);
             return Ok(());
         }
         let start = self.out.len();
-        self.string(&atom.to_js_string()?)?;
+        self.string(&key.to_string()?)?;
         self.out.push(b':');
         if self.keys.len() < CACHED_KEYS {
-            self.keys.push((atom.clone(), self.out[start..].into()));
+            self.keys.push((key.clone(), self.out[start..].into()));
         }
         Ok(())
     }
 
-    fn string(&mut self, text: &rquickjs::String<'js>) -> Result<bool, EncodeError> {
-        match (
-            str::from_utf8(text.clone().to_cstring()?.as_bytes()),
-            self.dialect,
-        ) {
-            (Ok(text), _) => self.text(text),
-            (Err(_), Dialect::Bridge) => self.text(&well_formed(text.clone())?),
-            (Err(_), Dialect::Standard) => self.by_engine_as_it_is(text.clone().into_value()),
+    fn string(&mut self, string: &Handle<'a, 'js>) -> Written {
+        let text = string.to_text()?;
+        let needs_care = |byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\' | 0x80..);
+        if !text.bytes().iter().any(needs_care) {
+            self.out.push(b'"');
+            self.raw(text.bytes())?;
+            return self.raw(b"\"");
         }
-    }
-
-    fn name(&self, key: Key<'_, 'js>) -> rquickjs::Result<rquickjs::String<'js>> {
-        let ctx = self.encoder.simplify.ctx().clone();
-        match key {
-            Key::Root => rquickjs::String::from_str(ctx, ""),
-            Key::Index(index) => rquickjs::String::from_str(ctx, &index.to_string()),
-            Key::Name(atom) => atom.to_js_string(),
+        match (str::from_utf8(text.bytes()), self.dialect) {
+            (Ok(text), _) => self.text(text),
+            (Err(_), Dialect::Bridge) => self.text(&well_formed(string.to_value().get()?)?),
+            (Err(_), Dialect::Standard) => self.by_engine_as_it_is(string.to_value()),
         }
     }
 
     /// Has the engine write a value. It would tell `toJSON` that the value is the root, so that is
     /// called here.
-    fn by_engine(&mut self, value: &Value<'js>, key: Key<'_, 'js>) -> Result<bool, EncodeError> {
-        // SAFETY: the value is live and of this context, and the call returns a new reference or an
-        // exception.
-        let to_json = unsafe {
-            let found = qjs::JS_GetProperty(
-                value.ctx().as_raw().as_ptr(),
-                value.as_raw(),
-                PredefinedAtom::ToJSON as _,
-            );
-            (!qjs::JS_IsException(found)).then(|| Value::from_raw(value.ctx().clone(), found))
-        };
-        match to_json.ok_or(rquickjs::Error::Exception)?.into_function() {
-            Some(to_json) => {
-                self.by_engine_as_it_is(to_json.call((This(value.clone()), self.name(key)?))?)
-            }
-            None => self.by_engine_as_it_is(value.clone()),
-        }
+    fn by_engine(&mut self, value: &Handle<'a, 'js>, place: Place<'_, 'a, 'js>) -> Written {
+        let data = self.by_to_json(value, place)?;
+        self.by_engine_as_it_is(data.as_ref().unwrap_or(value).to_value())
     }
 
     /// Has the engine write a value without calling its `toJSON`. For that the value is handed over
     /// as the result of another `toJSON`, on which the engine calls none.
-    fn by_engine_as_it_is(&mut self, data: Value<'js>) -> Result<bool, EncodeError> {
+    fn by_engine_as_it_is(&mut self, data: Value<'js>) -> Written {
         let ctx = data.ctx().clone();
         let mut holder = data.clone();
         if data.is_object() || data.is_big_int() {
@@ -280,7 +303,7 @@ impl<'js> Writer<'_, 'js> {
         }
     }
 
-    fn text(&mut self, text: &str) -> Result<bool, EncodeError> {
+    fn text(&mut self, text: &str) -> Written {
         if text.len() > self.max_bytes {
             Err(EncodeError::TooLarge)
         } else {
@@ -288,13 +311,13 @@ impl<'js> Writer<'_, 'js> {
         }
     }
 
-    fn json(&mut self, value: &impl serde::Serialize) -> Result<bool, EncodeError> {
+    fn json(&mut self, value: &impl serde::Serialize) -> Written {
         serde_json::to_writer(Bounded(self), value)
             .map(|()| true)
             .map_err(|_| EncodeError::TooLarge)
     }
 
-    fn raw(&mut self, json: &[u8]) -> Result<bool, EncodeError> {
+    fn raw(&mut self, json: &[u8]) -> Written {
         if self.out.len() + json.len() > self.max_bytes {
             return Err(EncodeError::TooLarge);
         }
@@ -334,9 +357,4 @@ pub(crate) fn well_formed(text: rquickjs::String<'_>) -> rquickjs::Result<String
             String::from_utf8_lossy(&bytes).into_owned()
         }),
     )
-}
-
-fn class_of(object: &Object<'_>) -> qjs::JSClassID {
-    // SAFETY: the call reads the header of a value that `object` keeps alive.
-    unsafe { qjs::JS_GetClassID(object.as_raw()) }
 }

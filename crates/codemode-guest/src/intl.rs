@@ -16,10 +16,10 @@ use codemode_protocol::MAX_VALUE_BYTES;
 use rquickjs::function::{Opt, This};
 use rquickjs::{Coerced, Ctx, Exception, Function, IntoJs, Object, Result, Value};
 
+use crate::collation;
 use crate::decode::decode;
 use crate::encode::well_formed;
 use crate::outside::outside;
-use crate::sorting;
 
 const KEPT_FORMATTERS: usize = 32;
 const MAX_ITEMS_IN_PARTS: usize = 10_000;
@@ -114,7 +114,7 @@ pub(crate) fn natives<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
 /// Adds the methods of strings, which need no script.
 pub(crate) fn add_string_natives<'js>(ctx: &Ctx<'js>, natives: &Object<'js>) -> Result<()> {
     let in_general = Function::new(ctx.clone(), locale_compare)?;
-    natives.set("localeCompare", sorting::with_fast_path(in_general)?)?;
+    natives.set("localeCompare", collation::with_fast_path(in_general)?)?;
     natives.set("changeCase", Function::new(ctx.clone(), change_case)?)
 }
 

@@ -14,12 +14,15 @@ mod captures;
 mod chance;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod checks;
+#[cfg(feature = "intl")]
+mod collation;
 mod compile;
 mod csv;
 mod decode;
 mod encode;
 mod engine;
 mod exports;
+mod handle;
 mod heap;
 #[cfg(feature = "intl")]
 mod intl;
@@ -35,8 +38,6 @@ mod races;
 mod readings;
 mod rejections;
 mod report;
-#[cfg(feature = "intl")]
-mod sorting;
 mod syntax;
 mod web;
 

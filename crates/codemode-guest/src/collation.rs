@@ -8,6 +8,8 @@ use codemode_intl::{Collator, Request};
 use rquickjs::qjs::{self, JSContext, JSValue};
 use rquickjs::{Error, Function, Result, Value};
 
+use crate::handle::Text;
+
 thread_local! {
     static DEFAULT: LazyCell<Option<Collator>> =
         const { LazyCell::new(|| Collator::new(&Request::parse("[]").ok()?).ok()) };
@@ -41,9 +43,11 @@ unsafe extern "C" fn compare(
     data: *mut JSValue,
 ) -> JSValue {
     // SAFETY: `given` has `count` values and `data` has one. They and `this` are live during the
-    // call, and are only borrowed here.
+    // call, and are only borrowed here. No guest code runs for the text of a string.
     unsafe {
         if count == 1
+            && qjs::JS_IsString(this)
+            && qjs::JS_IsString(*given)
             && let Some(left) = Text::of(ctx, this)
             && let Some(right) = Text::of(ctx, *given)
             && let Some(order) = DEFAULT.with(|collator| {
@@ -57,44 +61,5 @@ unsafe extern "C" fn compare(
             return qjs::JS_MKVAL(qjs::JS_TAG_INT, order as i32);
         }
         qjs::JS_Call(ctx, *data, this, count, given)
-    }
-}
-
-/// A string as UTF-8, which the engine keeps until this is dropped.
-struct Text {
-    ctx: *mut JSContext,
-    start: *const std::ffi::c_char,
-    length: usize,
-}
-
-impl Text {
-    /// `None` unless the value is a plain string.
-    ///
-    /// # Safety
-    /// The value must be live in this context, and the context must outlive the text.
-    unsafe fn of(ctx: *mut JSContext, value: JSValue) -> Option<Self> {
-        let mut length = 0;
-        // SAFETY: by the caller's word both are live. No guest code runs for a string.
-        let start = unsafe {
-            (qjs::JS_VALUE_GET_TAG(value) == qjs::JS_TAG_STRING)
-                .then(|| qjs::JS_ToCStringLen2(ctx, &mut length, value, false))?
-        };
-        (!start.is_null()).then(|| Self {
-            ctx,
-            start,
-            length: length as usize,
-        })
-    }
-
-    fn bytes(&self) -> &[u8] {
-        // SAFETY: the engine gave so many bytes, and they stay until `drop`.
-        unsafe { std::slice::from_raw_parts(self.start.cast(), self.length) }
-    }
-}
-
-impl Drop for Text {
-    fn drop(&mut self) {
-        // SAFETY: they came from `JS_ToCStringLen2` of this context, and are freed only here.
-        unsafe { qjs::JS_FreeCString(self.ctx, self.start) }
     }
 }
