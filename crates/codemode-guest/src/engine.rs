@@ -17,7 +17,7 @@ use crate::natives::Natives;
 use crate::outside::{Outside, outside, set_outside};
 use crate::races::{Races, TimedWork};
 use crate::rejections::Rejections;
-use crate::{chance, json, library, port, readings};
+use crate::{chance, json, library, port, readings, sort};
 
 /// It uses what most cells do.
 const REHEARSED_CELL: &[u8] =
@@ -297,6 +297,7 @@ fn install_globals(
     let encoder = Encoder::new(function(include_str!("js/simplify.js"))?.call(())?)?;
     let natives = &*Box::leak(Box::new(Natives::new(encoder)));
     json::speed_up(ctx, &natives.encoder, heap)?;
+    sort::speed_up(ctx, heap)?;
     function(include_str!("js/match.js"))?.call::<_, ()>(())?;
     let own = natives.to_object(ctx)?;
     let host: Object<'static> = function(include_str!("js/globals.js"))?.call((own.clone(),))?;

@@ -45,6 +45,16 @@ impl Heap {
         self.threshold.set(0);
     }
 
+    /// Counts memory that is taken elsewhere on the guest's behalf, until the loan is dropped.
+    /// `None` if there is no room for it.
+    pub(crate) fn lend(&self, bytes: usize) -> Option<Loan<'_>> {
+        let used = self.used().checked_add(bytes)?;
+        (used <= self.limit()).then(|| {
+            self.used.set(used);
+            Loan { heap: self, bytes }
+        })
+    }
+
     pub(crate) fn prefault(&self) {
         self.blocks.borrow().prefault();
     }
@@ -89,6 +99,17 @@ impl Heap {
         self.used
             .set(self.used() - freed + unsafe { Blocks::size(block) });
         block
+    }
+}
+
+pub(crate) struct Loan<'a> {
+    heap: &'a Heap,
+    bytes: usize,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.heap.used.set(self.heap.used() - self.bytes);
     }
 }
 

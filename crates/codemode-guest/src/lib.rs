@@ -38,6 +38,7 @@ mod races;
 mod readings;
 mod rejections;
 mod report;
+mod sort;
 mod syntax;
 mod web;
 

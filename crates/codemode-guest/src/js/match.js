@@ -10,8 +10,9 @@
      * @param {string} text
      */
     [Symbol.match](text) {
-      const isOneMatch = this?.constructor === RegExp && this.global === false;
-      return isOneMatch ? this.exec(`${text}`) : apply(inGeneral, this, [text]);
+      const isOneMatch =
+        typeof text === "string" && this?.constructor === RegExp && this.global === false;
+      return isOneMatch ? this.exec(text) : apply(inGeneral, this, [text]);
     },
   };
   prototype[Symbol.match] = quicker[Symbol.match];

@@ -1,6 +1,7 @@
 //! Code mode through its public API, with real workers.
 
 mod approvals;
+mod built_ins;
 mod calls;
 mod catalog;
 mod cuts;
