@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 use super::callers::Entered;
 use super::connection::{self, Connection};
 use super::decode::error_data;
-use super::results::{self, Role, Step};
+use super::results::{self, Answer, Role, Step};
 use super::tasks::{Task, TaskState};
 use crate::relay::Party;
 use crate::work::compute_on;
@@ -122,7 +122,7 @@ impl<'a> Call<'a> {
         Err(CallError::Undone(advice::ASKS_WITHOUT_END.into()))
     }
 
-    fn send(&self, request: ClientRequest) -> impl Future<Output = Result<String, ServiceError>> {
+    fn send(&self, request: ClientRequest) -> impl Future<Output = Result<Answer, ServiceError>> {
         let mut meta = self.connection.is_stateless().then(|| self.meta());
         for (name, value) in self.context.trace.iter().flat_map(|trace| trace.fields()) {
             meta.get_or_insert_default()
@@ -177,7 +177,7 @@ impl<'a> Call<'a> {
             Err(error @ (ServiceError::McpError(_) | ServiceError::TransportSend(_))) => {
                 Err(advice::cut_off(&clip(&error.to_string(), 500)).into())
             }
-            reply => Ok(reply?),
+            reply => Ok(reply?.text),
         }
     }
 
@@ -221,15 +221,15 @@ impl<'a> Call<'a> {
             tokio::time::sleep(pause).await;
         };
         task.finish();
-        match read(reply, Role::Tool).await? {
+        match read(reply.into(), Role::Tool).await? {
             Step::Complete(output) => Ok(output),
             _ => Err(advice::unreadable_result("its task ended in no result").into()),
         }
     }
 }
 
-async fn read(reply: String, role: Role) -> Result<Step, String> {
-    compute_on(reply.len(), move || results::read(&reply, role)).await
+async fn read(answer: Answer, role: Role) -> Result<Step, String> {
+    compute_on(answer.text.len(), move || results::read(answer, role)).await
 }
 
 fn request(

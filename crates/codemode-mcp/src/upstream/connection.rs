@@ -16,6 +16,7 @@ use super::callers::Entered;
 use super::decode::reply_text;
 use super::direct::Direct;
 use super::handler::Handler;
+use super::results::Answer;
 
 #[derive(Clone)]
 pub(super) struct Connection {
@@ -54,13 +55,13 @@ impl Connection {
         capabilities
     }
 
-    /// Makes a request for a call, and gives the text of its reply. Dropping the future cancels it.
+    /// Makes a request for a call, and gives its reply. Dropping the future cancels it.
     pub(super) async fn send(
         &self,
         request: ClientRequest,
         meta: Option<RequestMetaObject>,
         call: &Entered<'_>,
-    ) -> Result<String, ServiceError> {
+    ) -> Result<Answer, ServiceError> {
         if let (Some(direct), ClientRequest::CallToolRequest(request)) = (&self.direct, &request)
             && let Some(sent) = direct.send(&request.params, meta.as_ref())
         {
@@ -73,7 +74,7 @@ impl Connection {
         let handle = Box::pin(self.peer.send_request_with_option(request, options)).await?;
         call.sent(handle.id.clone(), handle.progress_token.clone());
         let reply = self.until_answered(handle.id.clone(), Box::pin(handle.await_response()));
-        reply.await.map(reply_text)
+        reply.await.map(|result| reply_text(result).into())
     }
 
     async fn until_answered<T>(&self, id: RequestId, reply: impl Future<Output = T>) -> T {

@@ -12,11 +12,13 @@ use rmcp::model::{
     ServerJsonRpcMessage,
 };
 use rmcp::service::ServiceError;
-use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::decode::{Awaited, Reading, reply_text};
-use crate::lines::LineSender;
+use super::results::{Answer, Written};
+use crate::lines::{LineSender, mend_surrogates};
 
 /// rmcp counts its own ids and progress tokens from zero. Some servers take only 32 bits.
 const FIRST_ID: i64 = 1 << 30;
@@ -24,7 +26,7 @@ const FIRST_ID: i64 = 1 << 30;
 /// What may wait for a server that does not read our requests.
 pub(super) const MAX_BACKLOG_BYTES: usize = 256 << 20;
 
-type Reply = Result<String, ServiceError>;
+type Reply = Result<Answer, ServiceError>;
 
 pub(super) struct Direct {
     lines: LineSender,
@@ -67,6 +69,16 @@ struct Meta<'a> {
     progress_token: i64,
     #[serde(flatten)]
     more: Option<&'a rmcp::model::RequestMetaObject>,
+}
+
+/// A reply with nothing unusual about it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PlainReply {
+    #[serde(rename = "jsonrpc")]
+    _version: IgnoredAny,
+    id: i64,
+    result: Box<Written>,
 }
 
 impl Direct {
@@ -124,6 +136,26 @@ impl Direct {
         })
     }
 
+    /// Settles a call with one pass over its reply, where [`settle`](Self::settle) leads to two.
+    /// Any other line is given back.
+    pub(super) fn settle_plain(&self, mut text: String) -> Option<String> {
+        let has_calls = (self.calls.lock().as_ref()).is_some_and(|calls| !calls.open.is_empty());
+        if !has_calls {
+            return Some(text);
+        }
+        mend_surrogates(&mut text);
+        let Ok(PlainReply { id, result, .. }) = serde_json::from_str(&text) else {
+            return Some(text);
+        };
+        let Some(caller) = self.take(id) else {
+            return Some(text);
+        };
+        self.awaited.take(&RequestId::Number(id));
+        let written = Some(result);
+        let _ = caller.send(Ok(Answer { text, written }));
+        None
+    }
+
     /// Settles the call that a reply answers. A reply to one of rmcp's requests is given back.
     pub(super) fn settle(&self, message: ServerJsonRpcMessage) -> Option<ServerJsonRpcMessage> {
         let id = match &message {
@@ -135,7 +167,7 @@ impl Direct {
             return Some(message);
         };
         let reply = match message {
-            JsonRpcMessage::Response(response) => Ok(reply_text(response.result)),
+            JsonRpcMessage::Response(response) => Ok(reply_text(response.result).into()),
             JsonRpcMessage::Error(error) => Err(ServiceError::McpError(error.error)),
             _ => return None,
         };

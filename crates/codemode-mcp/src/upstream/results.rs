@@ -28,9 +28,26 @@ pub(super) enum Role {
     Method,
 }
 
+/// The reply to a call.
+pub(super) struct Answer {
+    /// An object with the key `result`.
+    pub text: String,
+    /// That result, if it has been read already.
+    pub written: Option<Box<Written>>,
+}
+
+impl From<String> for Answer {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            written: None,
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Written {
+pub(super) struct Written {
     content: Option<Value>,
     structured_content: Option<Json>,
     is_error: Option<Value>,
@@ -44,8 +61,12 @@ struct Written {
 }
 
 /// The error is what to say of the server.
-pub(super) fn read(reply: &str, role: Role) -> Result<Step, String> {
-    let written: Written = result_of(reply)?;
+pub(super) fn read(answer: Answer, role: Role) -> Result<Step, String> {
+    let reply = &answer.text;
+    let written = match answer.written {
+        Some(written) => *written,
+        None => result_of(reply)?,
+    };
     let as_task = |id: Option<&Value>| Some(Step::Task(id?.as_str()?.into()));
     match written.result_type.as_deref() {
         Some("input_required") => {

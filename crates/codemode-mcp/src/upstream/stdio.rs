@@ -33,7 +33,8 @@ pub(super) struct Pipes {
 }
 
 struct Decoding {
-    work: BoxFuture<'static, Decoded>,
+    /// `None` for a reply that has gone the short way.
+    work: BoxFuture<'static, Option<Decoded>>,
     bytes: usize,
 }
 
@@ -70,9 +71,11 @@ impl Pipes {
             };
             let awaited = self.awaited.clone();
             let handler = self.handler.clone();
+            let direct = self.direct.clone();
             let bytes = line.len();
             let work = compute_on(bytes, move || {
-                decode(line, &Stream::Only(&awaited), &handler)
+                let line = direct.settle_plain(line)?;
+                Some(decode(line, &Stream::Only(&awaited), &handler))
             });
             self.decoding = Some(Decoding {
                 work: Box::pin(work),
@@ -81,11 +84,11 @@ impl Pipes {
         }
         let Decoding { work, bytes } = self.decoding.as_mut()?;
         let decoded = work.await;
-        if !matches!(decoded, Decoded::Reply(_)) {
+        if !matches!(decoded, None | Some(Decoded::Reply(_))) {
             self.pace.count(*bytes);
         }
         self.decoding = None;
-        Some(decoded)
+        Some(decoded.unwrap_or(Decoded::Done))
     }
 }
 
