@@ -69,11 +69,16 @@ impl Socket {
             }
             if self.poll_ready(context, direction)?.is_pending() {
                 if is_read {
-                    self.found_empty = Some(Instant::now());
+                    self.note_empty();
                 }
                 return Poll::Pending;
             }
         }
+    }
+
+    /// Says that a read has left nothing behind, which spares the next one a try in vain.
+    pub fn note_empty(&mut self) {
+        self.found_empty = Some(Instant::now());
     }
 
     fn poll_ready(&self, context: &mut Context<'_>, direction: Direction) -> Poll<io::Result<()>> {

@@ -77,8 +77,11 @@ impl Worker for Forked {
         context: &mut Context<'_>,
         buffer: &mut Vec<u8>,
     ) -> Poll<io::Result<usize>> {
-        self.socket
-            .poll(context, Direction::Read, |socket| read(socket, buffer))
+        let polled = (self.socket).poll(context, Direction::Read, |socket| read(socket, buffer));
+        if matches!(polled, Poll::Ready(Ok(1..))) && buffer.len() < buffer.capacity() {
+            self.socket.note_empty();
+        }
+        polled
     }
 
     fn stop(&mut self) -> io::Result<()> {
