@@ -1,5 +1,6 @@
 //! The other side: the template, and the workers that it forks. Nothing here runs in the host.
 
+mod pages;
 #[cfg(test)]
 pub(crate) mod probes;
 mod process;

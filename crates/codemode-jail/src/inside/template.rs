@@ -12,7 +12,7 @@ use codemode_protocol::failures;
 use rustix::process::{self, Resource, Signal};
 
 use super::process::{TIME_ZONE, ThisProcess};
-use super::reaper;
+use super::{pages, reaper};
 use crate::control::{NO_WORKER, Request, VERSION_LINE};
 use crate::sys::{self, Confinement};
 
@@ -62,12 +62,15 @@ unsafe fn prepare(socket: &UnixStream, zone: &OsStr) -> Result<Ready, Box<dyn Er
 
     let stack_bytes = sys::limit(Resource::Stack, STACK_BYTES)?;
     let engine = Engine::new(&ThisProcess, stack_bytes as usize / 2, &prelude)?;
+    // An allocator may have started a thread meanwhile.
+    check_single_thread()?;
+    // SAFETY: there is one thread, as was just checked.
+    let _ = unsafe { pages::prepare_for_forks() };
     let confinement = Confinement::prepare()?;
     engine.rehearse();
     // The C allocator tidies its free lists at a large request. Left to a worker, that would copy a
     // dozen pages.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 10)));
-    // An allocator may have started a thread meanwhile.
     check_single_thread()?;
     Ok(Ready {
         engine,
