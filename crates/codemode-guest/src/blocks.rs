@@ -8,7 +8,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
 
-use crate::outside::outside;
+use crate::outside::{has_time_to_spare, outside};
 
 pub(crate) const PAGE: usize = 4096;
 const ARENA_SIZES: std::ops::RangeInclusive<usize> = PAGE - 512..=PAGE;
@@ -48,8 +48,8 @@ impl Blocks {
         };
         let used = self.unused.start.addr().wrapping_sub(first.addr());
         let bytes = used.saturating_add(HEADROOM).min(layout.size());
-        for done in (0..bytes).step_by(PREFAULT_STEP) {
-            outside().give_way();
+        let steps = (0..bytes).step_by(PREFAULT_STEP);
+        for done in steps.take_while(|_| has_time_to_spare()) {
             outside().prefault(slice_from_raw_parts_mut(
                 first.wrapping_add(done),
                 PREFAULT_STEP.min(bytes - done),

@@ -14,7 +14,7 @@ use crate::decode::decode;
 use crate::encode::Encoder;
 use crate::heap::Heap;
 use crate::natives::Natives;
-use crate::outside::{Outside, outside, set_outside};
+use crate::outside::{Outside, has_time_to_spare, outside, set_outside};
 use crate::races::{Races, TimedWork};
 use crate::rejections::Rejections;
 use crate::{chance, json, library, port, readings, sort};
@@ -22,6 +22,9 @@ use crate::{chance, json, library, port, readings, sort};
 /// It uses what most cells do.
 const REHEARSED_CELL: &[u8] =
     b"const a = (b) => b.c ?? 1; return a(await Object.assign({}, { c: [1, 'd'] }))";
+
+/// Busy waiting counts as the cell's own time, so it gets a small part of that.
+const BUSY_WAITING_DIVISOR: u32 = 20;
 
 /// A JavaScript engine with all of its globals, and no cell's code yet. It is never freed.
 pub struct Engine {
@@ -81,27 +84,34 @@ impl Engine {
         })
     }
 
-    /// Takes, while no cell waits, the page faults that a fresh fork of this engine would take in
+    /// Takes, until its cell comes, the page faults that a fresh fork of this engine would take in
     /// its first moments.
     pub fn warm_up(&self) {
         self.heap.prefault();
-        self.rehearse();
+        self.rehearse_while(has_time_to_spare);
     }
 
     /// Runs a few words of our own, which leave nothing behind, to bring the program's code in.
     pub fn rehearse(&self) {
-        outside().give_way();
-        port::rehearse();
-        readings::start(&[], Reported::Nothing);
-        outside().give_way();
-        let _ = decode(&self.ctx, br#"{"a":["b\n",1]}"#);
-        outside().give_way();
-        let code = String::from_utf8_lossy(REHEARSED_CELL);
-        if let Ok(compiled) = compile(&self.ctx, &code, Syntax::JavaScript) {
-            outside().give_way();
+        self.rehearse_while(|| true);
+    }
+
+    fn rehearse_while(&self, goes_on: impl Fn() -> bool) {
+        if goes_on() {
+            port::rehearse();
+            readings::start(&[], Reported::Nothing);
+            let _ = decode(&self.ctx, br#"{"a":["b\n",1]}"#);
+        }
+        if goes_on()
+            && let Ok(compiled) = compile(
+                &self.ctx,
+                &String::from_utf8_lossy(REHEARSED_CELL),
+                Syntax::JavaScript,
+            )
+            && goes_on()
+        {
             let _ = self.evaluate(&compiled.main, Duration::ZERO);
         }
-        outside().give_way();
     }
 
     /// Waits for a cell, runs it with a heap of at most `memory_bytes`, and exits.
@@ -111,7 +121,7 @@ impl Engine {
         let (
             ToWorker::Start {
                 syntax,
-                linger_ms,
+                timeout_ms,
                 setup_bytes,
                 readings_bytes,
                 reported,
@@ -126,7 +136,9 @@ impl Engine {
         readings::start(recorded, reported);
         chance::start();
         let code = (self.natives.code).get_or_init(|| String::from_utf8_lossy(code).into());
-        match self.run_cell(setup, code, syntax, Duration::from_millis(linger_ms.into())) {
+        let timeout = Duration::from_millis(timeout_ms.into());
+        outside().allow_busy_waiting(timeout / BUSY_WAITING_DIVISOR);
+        match self.run_cell(setup, code, syntax, timeout) {
             Ok(value) => port::send(&ToHost::Done, &value),
             Err(failure) => port::fail(failure),
         }

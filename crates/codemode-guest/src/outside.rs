@@ -31,6 +31,14 @@ pub trait Outside {
     /// The name of the zone that local time is in, such as `Europe/Berlin`, if that is known.
     fn time_zone(&self) -> Option<&str>;
 
+    /// Whether [`read`](Self::read) is known to return at once.
+    fn has_input(&self) -> bool {
+        false
+    }
+
+    /// From now on, [`read`](Self::read) may spend so much processor time in all to answer sooner.
+    fn allow_busy_waiting(&self, _time: Duration) {}
+
     /// Comes before each piece of work that no cell waits for.
     fn give_way(&self) {}
 
@@ -48,6 +56,15 @@ thread_local! {
 
 pub(crate) fn set_outside(outside: &'static dyn Outside) {
     OUTSIDE.set(Some(outside));
+}
+
+/// Comes before each piece of warming up, and says whether to do it. Once the cell has come, that
+/// would only hold it up.
+pub(crate) fn has_time_to_spare() -> bool {
+    if !outside().has_input() {
+        outside().give_way();
+    }
+    !outside().has_input()
 }
 
 pub(crate) fn outside() -> &'static dyn Outside {

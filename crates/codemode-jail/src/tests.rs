@@ -82,6 +82,7 @@ fn only_the_filter_keeps_a_worker_from_files_sockets_and_processes() {
         ("trace", &pid),
         ("exec", ""),
         ("fork", ""),
+        ("control", ""),
         ("set-limit", ""),
         ("map-code", ""),
         ("map-shared", ""),

@@ -27,8 +27,8 @@ pub enum ToWorker {
     Start {
         /// How to read the code.
         syntax: Syntax,
-        /// How long a cell that returns nothing waits for its timers.
-        linger_ms: u32,
+        /// The cell's limit on time. The host enforces it; the guest only plans by it.
+        timeout_ms: u32,
         /// The length of the setup.
         setup_bytes: usize,
         /// The length of the readings, as JSON.

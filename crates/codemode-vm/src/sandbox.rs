@@ -130,7 +130,7 @@ fn start_frame(program: &Program) -> Vec<u8> {
     let recorded = recorded.unwrap_or_default();
     let head = ToWorker::Start {
         syntax: program.syntax,
-        linger_ms: u32::try_from(program.limits.timeout.as_millis()).unwrap_or(u32::MAX),
+        timeout_ms: u32::try_from(program.limits.timeout.as_millis()).unwrap_or(u32::MAX),
         setup_bytes: setup.len(),
         readings_bytes: recorded.len(),
         reported: match program.readings {

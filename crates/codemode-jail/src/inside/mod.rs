@@ -6,6 +6,7 @@ pub(crate) mod probes;
 mod process;
 mod reaper;
 mod template;
+mod vigil;
 
 use crate::control::MARKER;
 use crate::sys;

@@ -72,6 +72,7 @@ pub(crate) fn probe(name: &str, target: &str) -> bool {
         "signal" => (unsafe { libc::kill(pid(), libc::SIGCONT) }) == 0,
         // SAFETY: this request reads neither pointer.
         "trace" => (unsafe { libc::ptrace(libc::PTRACE_SEIZE, pid(), 0_usize, 0_usize) }) == 0,
+        "control" => rustix::io::ioctl_fionbio(rustix::stdio::stdin(), false).is_ok(),
         "set-limit" => sys::limit(Resource::As, u64::MAX).is_ok(),
         "map-code" => map(4096, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE),
         "map-shared" => map(4096, libc::PROT_READ, libc::MAP_SHARED),

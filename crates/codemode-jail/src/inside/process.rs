@@ -10,6 +10,7 @@ use rustix::io::retry_on_intr;
 use rustix::stdio::stdin;
 use rustix::time::{ClockId, clock_gettime};
 
+use super::vigil;
 use crate::sys;
 
 /// The template looks it up, since a worker can open no file.
@@ -19,10 +20,21 @@ pub(super) struct ThisProcess;
 
 impl Outside for ThisProcess {
     fn read(&self, buffer: &mut Vec<u8>) {
-        if let Ok(0) | Err(_) = retry_on_intr(|| rustix::io::read(stdin(), spare_capacity(buffer)))
-        {
-            self.exit();
-        }
+        let read = || {
+            let read = retry_on_intr(|| rustix::io::read(stdin(), spare_capacity(buffer)));
+            if let Ok(0) | Err(_) = read {
+                self.exit();
+            }
+        };
+        vigil::wait(|| self.has_input(), read);
+    }
+
+    fn has_input(&self) -> bool {
+        rustix::io::ioctl_fionread(stdin()).is_ok_and(|bytes| bytes > 0)
+    }
+
+    fn allow_busy_waiting(&self, time: Duration) {
+        vigil::allow(time);
     }
 
     fn write(&self, mut bytes: &[u8]) {

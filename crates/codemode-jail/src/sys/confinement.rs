@@ -124,6 +124,8 @@ fn filter() -> Result<BpfProgram, BackendError> {
         // Frames. The socket is the only descriptor, and nothing here makes another.
         (libc::SYS_read, vec![]),
         (libc::SYS_write, vec![]),
+        // Asking whether a frame has come.
+        (libc::SYS_ioctl, one_of(1, &[libc::FIONREAD as i32])?),
         // The allocator, which may be the embedder's own. It gets no shared, file or executable
         // memory.
         (libc::SYS_brk, vec![]),
