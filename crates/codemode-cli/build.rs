@@ -26,7 +26,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut code = String::new();
     let mut jump_tables = String::new();
     for name in HOT_FUNCTIONS.lines() {
-        writeln!(code, "*(.text.{name}* .text.unlikely.{name}*)")?;
+        writeln!(
+            code,
+            "*(.text.{name}* .text.hot.{name}* .text.unlikely.{name}*)"
+        )?;
         writeln!(jump_tables, "*(.rodata.{name}*)")?;
     }
     let script = Path::new(&env::var("OUT_DIR")?).join("hot.ld");

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::shell::{output, root, run};
-use crate::{sdk, tools};
+use crate::{profile, sdk, tools};
 
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 /// Those that the release workflow builds.
@@ -58,6 +58,9 @@ fn wheel() -> Result<PathBuf> {
     let mut build = codemode_fixtures::outside_package(Command::new(maturin));
     build.args(["build", "--release", "--out"]).arg(folder());
     build.env("CARGO_TARGET_DIR", tools::target_folder());
+    if cfg!(target_os = "linux") {
+        profile::guide(&mut build)?;
+    }
     run(build.current_dir("sdk/python"))?;
     Ok(tools::target_folder().join(format!("release/codemode{EXE_SUFFIX}")))
 }

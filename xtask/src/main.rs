@@ -19,6 +19,7 @@ mod interop;
 mod lint;
 #[cfg(target_os = "linux")]
 mod platforms;
+mod profile;
 mod sdk;
 mod semver;
 mod shell;
