@@ -15,8 +15,8 @@ use std::ptr::without_provenance_mut;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap};
 
-/// A smaller mapping takes one fault at most, or few entries.
-const MIN_BYTES: usize = 128 << 10;
+/// Little of a smaller mapping is used, and a written one costs each fork some bookkeeping.
+const MIN_BYTES: usize = 512 << 10;
 
 /// A private mapping of a file that cannot be written to.
 struct Constant {
