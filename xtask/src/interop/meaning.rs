@@ -129,7 +129,7 @@ fn check_folders(program: &Path, model: &Path) -> Result<()> {
 }
 
 fn check_hubs(program: &Path) -> Result<()> {
-    let hub = Server::start(|request| match request.path.split('/').nth(2) {
+    let hub = Server::start(|request| match request.line.split('/').nth(2) {
         Some("other") => json_response(200, &json!({ "model_type": "mpnet" })),
         Some("huge") => response(200, &[], &" ".repeat(2 << 20)),
         Some("cut") => response(200, &[], "{ }").replace("{ }", "{"),
@@ -149,7 +149,7 @@ fn check_hubs(program: &Path) -> Result<()> {
     }
     for request in hub.requests() {
         assert_eq!(request.header("authorization"), "Bearer private-token");
-        has!(request.path, "/resolve/main/", "config.json");
+        has!(request.line, "/resolve/main/", "config.json");
     }
 
     let user = User::new(program, "a/silent")?;
