@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use codemode_advice::{names as advice, surface::left_out_of_index};
 use serde_json::Value;
 
-use crate::search::Meaning;
+use crate::meaning::Meaning;
 use crate::{
     Embedder, EmbeddingError, Entry, Origin, Section, Server, declarations, names, search, section,
 };
@@ -272,8 +272,8 @@ impl Catalog {
         }
         for (done, entry) in (1..).zip(self.entries(Among::All)) {
             if entry.meaning.get().is_none() {
-                let meaning = Meaning::of_tool(entry, &*embedder)?;
-                entry.meaning.get_or_init(|| meaning);
+                let vector = embedder.embed_tool(&search::gist(entry))?;
+                entry.meaning.get_or_init(|| Meaning::new(vector));
             }
             progress(done, total);
         }

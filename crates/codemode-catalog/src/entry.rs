@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 
 use crate::inputs::Inputs;
-use crate::search::Meaning;
+use crate::meaning::Meaning;
 use crate::types::{Shared, bundled, hint};
 use crate::{ToolDefinition, names};
 use codemode_namespaces::Json;

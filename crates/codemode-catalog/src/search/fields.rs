@@ -1,11 +1,15 @@
 //! The parts of a tool that search reads.
 
+use heck::ToSnakeCase;
 use serde_json::Value;
 
 use crate::Entry;
 
 /// What one tool may put in the index, so that a huge schema costs little.
 const MAX_TOOL_BYTES: usize = 8 << 10;
+/// What one tool gives a model to read. Sentence models attend to little more.
+const MAX_GIST_BYTES: usize = 1024;
+const MAX_GIST_KEYS: usize = 12;
 
 #[derive(Clone, Copy)]
 pub(super) enum Field {
@@ -89,4 +93,18 @@ fn visit_schema(schema: &Value, found: &mut impl FnMut(Field, &str)) {
 
 fn list<'a>(schema: &'a Value, key: &str) -> &'a [Value] {
     schema[key].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A tool as a few sentences for a model, with its identifiers as words.
+pub(crate) fn gist(entry: &Entry) -> String {
+    fn start(text: &str) -> &str {
+        &text[..text.floor_char_boundary(MAX_GIST_BYTES)]
+    }
+    let as_words = |identifier: &str| start(identifier).to_snake_case().replace('_', " ");
+    let keys: Vec<_> = (entry.input_keys().take(MAX_GIST_KEYS))
+        .map(as_words)
+        .collect();
+    let name = as_words(entry.name());
+    let description = start(entry.definition().description.trim());
+    start(format!("{name}: {description} {}", keys.join(", ")).trim_end()).into()
 }

@@ -2,21 +2,21 @@
 
 mod fields;
 mod index;
-mod meaning;
+mod ranking;
 mod segment;
 mod words;
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fields::FIELDS;
+pub(crate) use fields::gist;
 use index::{ByField, Index, Term, terms};
-pub(crate) use meaning::Meaning;
-pub use meaning::{Embedder, EmbeddingError};
+use ranking::Hit;
 pub(crate) use segment::{Segment, segments};
 use words::Splitter;
 
 use crate::Entry;
+use crate::meaning::{Embedder, Meaning};
 
 const MAX_QUERY_BYTES: usize = 4096;
 /// BM25's usual constants: how soon repeats stop counting, and how much a long field is discounted.
@@ -75,33 +75,12 @@ pub(crate) fn best<'a>(
     if !found.is_empty()
         && let Some(embedder) = embedder
     {
-        found.sort_by(best_first);
-        match Meaning::of_query(query, embedder) {
-            Some(meaning) => meaning.blend(&mut found),
-            None => found.retain(|hit| hit.score > 0.0),
+        match embedder.embed_query(query) {
+            Ok(vector) => ranking::blend(&mut found, &Meaning::new(vector)),
+            Err(_) => found.retain(|hit| hit.score > 0.0),
         }
     }
-    if found.len() > limit {
-        found.select_nth_unstable_by(limit, best_first);
-        found.truncate(limit);
-    }
-    found.sort_by(best_first);
-    found.into_iter().map(|hit| hit.entry).collect()
-}
-
-struct Hit<'a> {
-    /// A query that is a tool's id or whole name means that tool.
-    is_named: bool,
-    score: f32,
-    place: usize,
-    entry: &'a Entry,
-}
-
-/// Of hits with one score, the earlier in the catalog leads.
-fn best_first(a: &Hit<'_>, b: &Hit<'_>) -> Ordering {
-    (b.is_named.cmp(&a.is_named))
-        .then(b.score.total_cmp(&a.score))
-        .then(a.place.cmp(&b.place))
+    ranking::first_by_rank(found, limit)
 }
 
 /// The score of each tool in each index.

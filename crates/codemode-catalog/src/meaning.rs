@@ -1,21 +1,6 @@
-//! Search by meaning: what a model is given of a tool, and how its verdict joins that of the words.
+//! What search by meaning needs of a model.
 
 use std::fmt;
-
-use heck::ToSnakeCase;
-
-use super::Hit;
-use crate::Entry;
-
-/// What one tool gives a model to read. Sentence models attend to little more.
-const MAX_GIST_BYTES: usize = 1024;
-const MAX_GIST_KEYS: usize = 12;
-/// The tool in place `n` by words, from 1, gains `WORDS_WEIGHT / (n + RANK_OFFSET)` on top of its
-/// similarity.
-const WORDS_WEIGHT: f32 = 0.6;
-const RANK_OFFSET: f32 = 2.0;
-/// A tool that shares no word with the query must be this similar, so that nonsense finds nothing.
-const MIN_SIMILARITY: f32 = 0.15;
 
 /// A sentence-embedding model. Texts that mean the same get vectors that point the same way.
 ///
@@ -77,15 +62,7 @@ impl EmbeddingError {
 pub(crate) struct Meaning(Box<[f32]>);
 
 impl Meaning {
-    pub(crate) fn of_tool(entry: &Entry, embedder: &dyn Embedder) -> Result<Self, EmbeddingError> {
-        embedder.embed_tool(&gist(entry)).map(Self::new)
-    }
-
-    pub(super) fn of_query(query: &str, embedder: &dyn Embedder) -> Option<Self> {
-        embedder.embed_query(query).map(Self::new).ok()
-    }
-
-    fn new(vector: Vec<f32>) -> Self {
+    pub(crate) fn new(vector: Vec<f32>) -> Self {
         let length = dot_product(&vector, &vector).sqrt();
         let scaled = |part| {
             if length.is_normal() {
@@ -97,38 +74,10 @@ impl Meaning {
         Self(vector.into_iter().map(scaled).collect())
     }
 
-    /// Adds each tool's similarity to what its place by words is worth, and drops those that have
-    /// neither to show. `hits` come best first.
-    pub(super) fn blend(&self, hits: &mut Vec<Hit<'_>>) {
-        let mut place = 0.0;
-        hits.retain_mut(|hit| {
-            place += 1.0;
-            let tool = hit.entry.meaning.get();
-            let similarity = tool.map_or(0.0, |tool| dot_product(&self.0, &tool.0));
-            let shares_a_word = hit.score > 0.0;
-            if !hit.is_named {
-                hit.score = similarity;
-                if shares_a_word {
-                    hit.score += WORDS_WEIGHT / (place + RANK_OFFSET);
-                }
-            }
-            hit.is_named || shares_a_word || similarity >= MIN_SIMILARITY
-        });
+    /// From -1 to 1.
+    pub(crate) fn similarity(&self, other: &Self) -> f32 {
+        dot_product(&self.0, &other.0)
     }
-}
-
-/// A tool as a few sentences, with its identifiers as words.
-fn gist(entry: &Entry) -> String {
-    fn start(text: &str) -> &str {
-        &text[..text.floor_char_boundary(MAX_GIST_BYTES)]
-    }
-    let as_words = |identifier: &str| start(identifier).to_snake_case().replace('_', " ");
-    let keys: Vec<_> = (entry.input_keys().take(MAX_GIST_KEYS))
-        .map(as_words)
-        .collect();
-    let name = as_words(entry.name());
-    let description = start(entry.definition().description.trim());
-    start(format!("{name}: {description} {}", keys.join(", ")).trim_end()).into()
 }
 
 /// Separate sums let the compiler use vector instructions, which one sum in order would not.
