@@ -20,7 +20,7 @@ const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 /// No query shares a word with its tool of the mock server.
 const PARAPHRASES: [(&str, &str); 3] = [
     ("photograph", "picture"),
-    ("inquire", "ask"),
+    ("pose a question", "ask"),
     ("become bigger", "grow"),
 ];
 
