@@ -363,3 +363,13 @@ fn as_the_first_process_it_reaps_orphans_and_keeps_its_exit_code() {
     assert_eq!(ran.code, 1, "{}", ran.stdout);
     has!(ran.stderr, "reaped by codemode");
 }
+
+#[test]
+fn cells_run_under_a_limit_on_the_size_of_files() {
+    let site = Site::new();
+    let mut command = Command::new(site.wrapper("ulimit -f 100"));
+    command.args(["run", "-e", "return 6 * 7"]);
+    command.env("CODEMODE_STATE_DIR", site.path("state"));
+    let ran = command.current_dir(site.path("")).output().unwrap();
+    assert_eq!(ran.stdout, b"42\n", "{ran:?}");
+}

@@ -1,7 +1,7 @@
 //! Spares each worker most of the faults that would map the program's code and constants anew.
 //!
 //! A fork copies the page table of a mapped file only if some page of the mapping has been written
-//! to. Copying an entry costs a tenth of what faulting it in does. So the template has one page of
+//! to. Copying an entry costs less than faulting it in does. So the template has one page of
 //! each such mapping written, and keeps mapped only what a worker is about to use.
 //!
 //! All of this only saves time, so whatever the system refuses is left undone.
@@ -14,6 +14,7 @@ use std::ptr::without_provenance_mut;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap};
+use rustix::process::{Resource, getrlimit};
 
 /// Little of a smaller mapping is used, and a written one costs each fork some bookkeeping.
 const MIN_BYTES: usize = 512 << 10;
@@ -44,7 +45,7 @@ pub(super) unsafe fn prepare_for_forks() -> io::Result<()> {
             let mut first_byte = [0];
             memory.read_exact_at(&mut first_byte, start as u64)?;
             memory.write_all_at(&first_byte, start as u64)?;
-        } else if !constant.is_code {
+        } else if !constant.is_code && may_write_file_of(bytes) {
             // Each fork would copy all of its entries, and uses few. In a file of its own, it is
             // mapped as it is used.
             let mut contents = vec![0; bytes];
@@ -58,6 +59,12 @@ pub(super) unsafe fn prepare_for_forks() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Past the limit on a file's size, the system does not refuse a write but kills the writer.
+fn may_write_file_of(bytes: usize) -> bool {
+    let limit = getrlimit(Resource::Fsize).current;
+    limit.is_none_or(|limit| bytes as u64 <= limit)
 }
 
 /// In `smaps`, each mapping has a line with its addresses and rights, and then lines of figures.
