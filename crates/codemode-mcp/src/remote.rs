@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use codemode_system::with_causes;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode, Url};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
-use crate::text::{USER_AGENT, with_causes};
+use crate::text::USER_AGENT;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 pub(crate) const MAX_REDIRECTS: usize = 5;

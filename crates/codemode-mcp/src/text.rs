@@ -1,6 +1,4 @@
-//! What both sides say about themselves and their errors.
-
-use std::error::Error;
+//! What both sides say about themselves.
 
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
 
@@ -14,16 +12,4 @@ pub(crate) fn client_config() -> ClientConfig {
     let mut config = ClientConfig::new(ClientCapabilities::default(), implementation());
     config.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
     config
-}
-
-/// An error with its causes, which is where HTTP errors keep what matters.
-pub(crate) fn with_causes(error: &dyn Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
 }

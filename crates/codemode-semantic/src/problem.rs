@@ -4,6 +4,8 @@ use std::error::Error;
 use std::io;
 use std::path::PathBuf;
 
+use codemode_system::with_causes;
+
 const EXAMPLE: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 pub(crate) type Cause = Box<dyn Error + Send + Sync>;
@@ -38,13 +40,4 @@ pub(crate) enum Problem {
     Unsupported(String),
     #[error("it fails on a text: {0}; name another model, such as {EXAMPLE}")]
     Failed(Cause),
-}
-
-/// An HTTP client's error says only that a request failed, and its causes say why.
-fn with_causes(error: &(dyn Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
 }

@@ -6,6 +6,7 @@
 
 #[cfg(feature = "tokio")]
 mod async_tree;
+mod causes;
 mod devices;
 mod environment;
 pub mod private;
@@ -17,6 +18,7 @@ mod tree;
 
 #[cfg(feature = "tokio")]
 pub use async_tree::AsyncProcessTree;
+pub use causes::with_causes;
 pub use devices::is_device_name;
 pub use environment::{cache_dir, inherited_environment, server_environment, state_dir};
 #[cfg(any(feature = "processes", feature = "tokio"))]

@@ -111,7 +111,7 @@ impl ClientCredentials {
 fn no_token(error: AuthError) -> AuthError {
     let why = match error {
         AuthError::ClientCredentialsError(why) => why,
-        other => crate::text::with_causes(&other),
+        other => codemode_system::with_causes(&other),
     };
     AuthError::ClientCredentialsError(format!(
         "{why}; check `oauth.clientId`, `oauth.clientSecret` and `oauth.scopes` in the config, and \

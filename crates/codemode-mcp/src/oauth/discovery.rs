@@ -108,6 +108,6 @@ pub(super) fn explain(error: &AuthError, network: Network) -> String {
         AuthError::AuthorizationServersUnavailable { .. } if network == Network::Public => {
             format!("{error}. A public server may name no private address")
         }
-        _ => crate::text::with_causes(error),
+        _ => codemode_system::with_causes(error),
     }
 }

@@ -58,7 +58,7 @@ pub enum LoginError {
 }
 
 pub(super) fn refused(error: AuthError) -> LoginError {
-    LoginError::Refused(crate::text::with_causes(&error))
+    LoginError::Refused(codemode_system::with_causes(&error))
 }
 
 impl Login {

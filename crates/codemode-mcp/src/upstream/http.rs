@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use codemode_advice::clip;
+use codemode_system::with_causes;
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode, Url};
@@ -20,7 +21,6 @@ use sse_stream::SseStream;
 use crate::lines::MAX_LINE_BYTES;
 use crate::oauth::SignedIn;
 use crate::remote::{MAX_REDIRECTS, Remote};
-use crate::text::with_causes;
 
 pub(super) type Error = StreamableHttpError<Failure>;
 

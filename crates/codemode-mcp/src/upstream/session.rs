@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use codemode::Config;
 use codemode::config::Endpoint;
-use codemode_system::{find_program, server_environment};
+use codemode_system::{find_program, server_environment, with_causes};
 use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{
@@ -28,7 +28,6 @@ use super::stdio::Pipes;
 use super::streamable::Streamable;
 use crate::oauth::{SignedIn, Unsaved};
 use crate::remote::Remote;
-use crate::text::with_causes;
 
 /// Tells a server's process which config files its ancestors serve, so that none is served inside
 /// itself.
