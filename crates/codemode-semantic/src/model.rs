@@ -29,15 +29,14 @@ use crate::vectors::Vectors;
 /// ```
 pub struct SentenceModel {
     place: SearchModel,
-    loaded: Mutex<Option<Loaded>>,
+    loaded: Mutex<Option<Arc<Loaded>>>,
     warned_of_cache: Once,
 }
 
-#[derive(Clone)]
 struct Loaded {
-    encoder: Arc<Encoder>,
+    encoder: Encoder,
     /// `None` if there is no folder to keep them in.
-    vectors: Option<Arc<Vectors>>,
+    vectors: Option<Vectors>,
 }
 
 impl SentenceModel {
@@ -60,18 +59,17 @@ impl SentenceModel {
         self.loaded(progress).map(drop)
     }
 
-    fn loaded(&self, progress: impl FnMut(u64, u64)) -> Result<Loaded, EmbeddingError> {
+    fn loaded(&self, progress: impl FnMut(u64, u64)) -> Result<Arc<Loaded>, EmbeddingError> {
         let mut loaded = self.loaded.lock();
         if let Some(loaded) = &*loaded {
             return Ok(loaded.clone());
         }
         let encoder = self.folder(progress).and_then(|it| Encoder::load(&it));
-        let encoder = Arc::new(encoder.map_err(|problem| self.error(&problem))?);
+        let encoder = encoder.map_err(|problem| self.error(&problem))?;
         let vectors = Vectors::open(&encoder.fingerprint, encoder.dimensions)
             .map_err(|error| self.warn_of_cache(&error))
-            .map(Arc::new)
             .ok();
-        Ok(loaded.insert(Loaded { encoder, vectors }).clone())
+        Ok(loaded.insert(Arc::new(Loaded { encoder, vectors })).clone())
     }
 
     fn folder(&self, progress: impl FnMut(u64, u64)) -> Result<PathBuf, Problem> {
@@ -98,12 +96,13 @@ impl SentenceModel {
 
 impl Embedder for SentenceModel {
     fn embed_query(&self, text: &str) -> Result<Vec<f32>, EmbeddingError> {
-        let encoder = self.loaded(|_, _| {})?.encoder;
-        (encoder.embed(text)).map_err(|cause| self.error(&Problem::Failed(cause)))
+        let vector = self.loaded(|_, _| {})?.encoder.embed(text);
+        vector.map_err(|cause| self.error(&Problem::Failed(cause)))
     }
 
     fn embed_tool(&self, text: &str) -> Result<Vec<f32>, EmbeddingError> {
-        let Some(vectors) = self.loaded(|_, _| {})?.vectors else {
+        let loaded = self.loaded(|_, _| {})?;
+        let Some(vectors) = &loaded.vectors else {
             return self.embed_query(text);
         };
         if let Some(vector) = vectors.get(text) {
