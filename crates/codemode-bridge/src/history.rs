@@ -71,10 +71,15 @@ impl History {
         self.0.called.read().iter().skip(skipped).cloned().collect()
     }
 
+    /// How many different tools have been called.
+    pub(crate) fn count(&self) -> usize {
+        self.0.called.read().len()
+    }
+
     pub(crate) fn mark(&self) -> Mark {
         Mark {
             history: self.clone(),
-            count: self.0.called.read().len(),
+            count: self.count(),
         }
     }
 

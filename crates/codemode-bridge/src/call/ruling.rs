@@ -1,7 +1,7 @@
 //! What policy says of one call, as things stand now.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use codemode_advice::calls as advice;
@@ -12,14 +12,14 @@ use serde_json::Value;
 use crate::approver::Reason;
 use crate::history::History;
 use crate::quota::Quota;
-use crate::tools::{Callable, Guards, Rule, Toolset};
+use crate::tools::{Callable, Guards, Rule, Subject, Toolset};
 
 /// Applies the rules for one run.
 pub(crate) struct Judge {
     pub history: History,
     quota: Arc<Quota>,
     /// How far each rule has read the history, by its fingerprint.
-    scans: Mutex<HashMap<u64, Scan>>,
+    scans: Mutex<BTreeMap<u64, Scan>>,
 }
 
 #[derive(Default)]
@@ -27,6 +27,16 @@ struct Scan {
     count: usize,
     /// The last of those tools that set the rule off.
     read: Option<Arc<str>>,
+}
+
+impl Scan {
+    fn catch_up(&mut self, rule: &Rule, history: &History) {
+        let newer = history.tools(self.count);
+        self.count += newer.len();
+        if let Some(read) = newer.into_iter().rfind(|tool| rule.is_set_off_by(tool)) {
+            self.read = Some(read.into());
+        }
+    }
 }
 
 /// A rule that applies, with the tool that has set it off.
@@ -81,19 +91,22 @@ impl Judge {
 
     fn set_off(&self, rules: &[Arc<Rule>]) -> Vec<Applying> {
         let mut scans = self.scans.lock();
-        let applying = |rule: &Arc<Rule>| {
+        let called = self.history.count();
+        let mut applying = Vec::with_capacity(rules.len());
+        for rule in rules {
             if !rule.has_after() {
-                return Some((rule.clone(), None));
+                applying.push((rule.clone(), None));
+                continue;
             }
             let scan = scans.entry(rule.fingerprint).or_default();
-            let newer = self.history.tools(scan.count);
-            scan.count += newer.len();
-            if let Some(read) = newer.into_iter().rfind(|tool| rule.is_set_off_by(tool)) {
-                scan.read = Some(read.into());
+            if scan.count < called {
+                scan.catch_up(rule, &self.history);
             }
-            Some((rule.clone(), Some(scan.read.clone()?)))
-        };
-        rules.iter().filter_map(applying).collect()
+            if scan.read.is_some() {
+                applying.push((rule.clone(), scan.read.clone()));
+            }
+        }
+        applying
     }
 
     async fn without_exempt(&self, mut rules: Vec<Applying>, input: &Json) -> Vec<Applying> {
@@ -110,6 +123,7 @@ impl Judge {
         let check = move || {
             // An input that cannot be read is exempt from nothing.
             if let Ok(input) = input.parse::<Value>() {
+                let input = Subject::new(&input);
                 rules.retain(|(rule, _)| !rule.exempts(&input));
             }
             rules

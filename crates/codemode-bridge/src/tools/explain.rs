@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::offer::Offer;
 use super::rule::Rule;
 use super::rules::{Role, Rules};
+use super::timed::Subject;
 use crate::history::History;
 
 /// See [`CodeMode::explain`](crate::CodeMode::explain).
@@ -193,7 +194,9 @@ fn of_rule(case: &Case, rule: &Rule) -> Finding {
         .into_iter()
         .rfind(|tool| rule.is_set_off_by(tool));
     let (effect, reason) = match read {
-        _ if rule.exempts(case.input) => (Effect::Run, "the input satisfies `unless`".into()),
+        _ if rule.exempts(&Subject::new(case.input)) => {
+            (Effect::Run, "the input satisfies `unless`".into())
+        }
         Some(read) => (effect, format!("{read} has been called")),
         None if rule.has_after() => (
             Effect::Run,

@@ -29,5 +29,6 @@ pub use offer::ServerTools;
 pub(crate) use rule::Rule;
 pub(crate) use rules::Guards;
 pub(crate) use shown::control_names;
+pub(crate) use timed::Subject;
 pub(crate) use toolset::Toolset;
 pub(crate) use view::{OwnTools, View, Viewer};

@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use codemode_advice::calls as advice;
 use codemode_catalog::{Entry, Globs};
 use codemode_config::Then;
-use serde_json::Value;
 
 use super::schema::Schema;
+use super::timed::Subject;
 use crate::error::Error;
 use crate::history::TOO_MANY;
 
@@ -87,7 +87,7 @@ impl Rule {
             .is_some_and(|unless| unless.has_patterns)
     }
 
-    pub(crate) fn exempts(&self, input: &Value) -> bool {
+    pub(crate) fn exempts(&self, input: &Subject<'_>) -> bool {
         self.unless
             .as_ref()
             .is_some_and(|unless| unless.accepts(input))

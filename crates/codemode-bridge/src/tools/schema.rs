@@ -1,16 +1,12 @@
 //! A compiled JSON Schema, whose checks take bounded time. No message here shows a value.
 
-use std::time::{Duration, Instant};
-
 use codemode_advice::clip;
 use codemode_namespaces::Json;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
 use super::dialect;
-use super::timed::{self, TimedJson};
-
-const MAX_CHECK_TIME: Duration = Duration::from_secs(5);
+use super::timed::{Subject, TimedJson};
 
 /// For a schema that a model wrote. One match cannot be stopped, so its cost is bounded by the last
 /// two together.
@@ -96,9 +92,8 @@ impl Schema {
     }
 
     /// A check that takes too long is a no.
-    pub(super) fn accepts(&self, value: &Value) -> bool {
-        let deadline = Instant::now() + MAX_CHECK_TIME;
-        timed::check(value, deadline, |value| self.validator.is_valid(value)) == Some(true)
+    pub(super) fn accepts(&self, subject: &Subject<'_>) -> bool {
+        subject.check(|value| self.validator.is_valid(value)) == Some(true)
     }
 
     /// What is wrong with a value, as the end of a sentence about it.
@@ -109,9 +104,7 @@ impl Schema {
         let Ok(value) = json.parse::<Value>() else {
             return Some(": it is nested too deeply, or has a broken string".into());
         };
-        let error = match timed::check(&value, Instant::now() + MAX_CHECK_TIME, |value| {
-            self.validator.validate(value)
-        }) {
+        let error = match Subject::new(&value).check(|value| self.validator.validate(value)) {
             Some(verdict) => verdict.err()?,
             None => return Some(": checking it took over 5 s, so send less at once".into()),
         };

@@ -6,32 +6,46 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::iter::{Map, TakeWhile};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jsonschema::JsonType;
 use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, SerdeJson};
 use serde_json::Value;
 
+const MAX_CHECK_TIME: Duration = Duration::from_secs(5);
+
 thread_local! {
-    /// The validator makes nodes of property names by itself, so a node cannot carry this.
+    /// `None` once it has been found to have passed. The validator makes nodes of property names by
+    /// itself, so a node cannot carry this.
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
-/// Runs a check on the value. `None` if it did not end by the deadline.
-pub(super) fn check<'a, T>(
+/// A value whose checks, all together, have 5 s.
+pub(crate) struct Subject<'a> {
     value: &'a Value,
     deadline: Instant,
-    check: impl FnOnce(Timed<&'a Value>) -> T,
-) -> Option<T> {
-    DEADLINE.set(Some(deadline));
-    let verdict = check(Timed(value));
-    has_time(&()).then_some(verdict)
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn new(value: &'a Value) -> Self {
+        Self {
+            value,
+            deadline: Instant::now() + MAX_CHECK_TIME,
+        }
+    }
+
+    /// `None` if the value went blank under the check, whose verdict then means nothing.
+    pub(super) fn check<T>(&self, check: impl FnOnce(Timed<&'a Value>) -> T) -> Option<T> {
+        DEADLINE.set(Some(self.deadline));
+        let verdict = check(Timed(self.value));
+        DEADLINE.get().map(|_| verdict)
+    }
 }
 
 fn has_time<T>(_: &T) -> bool {
-    DEADLINE
-        .get()
-        .is_some_and(|deadline| Instant::now() < deadline)
+    let deadline = DEADLINE.get().filter(|it| Instant::now() < *it);
+    DEADLINE.set(deadline);
+    deadline.is_some()
 }
 
 pub(super) struct TimedJson;
