@@ -8,7 +8,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
 
-use crate::outside::{has_time_to_spare, outside};
+use crate::outside::outside;
 
 pub(crate) const PAGE: usize = 4096;
 const ARENA_SIZES: std::ops::RangeInclusive<usize> = PAGE - 512..=PAGE;
@@ -41,15 +41,16 @@ impl Blocks {
         }
     }
 
-    /// Makes the arenas that are in use a forked worker's own, while no cell waits for it yet.
+    /// Makes the arenas that are in use a forked worker's own. That pays even if its cell is
+    /// waiting, since the pages would else be copied one fault at a time.
     pub(crate) fn prefault(&self) {
         let Some(&(first, layout)) = self.chunks.first() else {
             return;
         };
         let used = self.unused.start.addr().wrapping_sub(first.addr());
         let bytes = used.saturating_add(HEADROOM).min(layout.size());
-        let steps = (0..bytes).step_by(PREFAULT_STEP);
-        for done in steps.take_while(|_| has_time_to_spare()) {
+        for done in (0..bytes).step_by(PREFAULT_STEP) {
+            outside().give_way();
             outside().prefault(slice_from_raw_parts_mut(
                 first.wrapping_add(done),
                 PREFAULT_STEP.min(bytes - done),

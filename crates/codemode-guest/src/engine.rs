@@ -84,8 +84,7 @@ impl Engine {
         })
     }
 
-    /// Takes, until its cell comes, the page faults that a fresh fork of this engine would take in
-    /// its first moments.
+    /// Takes the page faults that a fresh fork of this engine would take in its first moments.
     pub fn warm_up(&self) {
         self.heap.prefault();
         self.rehearse_while(has_time_to_spare);

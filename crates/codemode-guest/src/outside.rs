@@ -58,7 +58,7 @@ pub(crate) fn set_outside(outside: &'static dyn Outside) {
     OUTSIDE.set(Some(outside));
 }
 
-/// Comes before each piece of warming up, and says whether to do it. Once the cell has come, that
+/// Comes before each piece of a rehearsal, and says whether to do it. Once the cell has come, that
 /// would only hold it up.
 pub(crate) fn has_time_to_spare() -> bool {
     if !outside().has_input() {
