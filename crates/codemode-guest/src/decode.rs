@@ -1,7 +1,7 @@
 //! JSON text to guest values, in one pass, with large integers as `BigInt`.
 //!
-//! Data is mostly punctuation, short strings and short numbers. Reading those here takes half as
-//! long as serde_json does, which gets every other string and number.
+//! Data is mostly punctuation, short strings and short numbers. Those are read here, with less
+//! ado than in serde_json, which gets every other string and number.
 
 use std::borrow::Cow;
 

@@ -1,7 +1,7 @@
 //! Engine values for the loops that visit each item of a guest's data.
 //!
 //! Each of the library's values takes and drops a reference to its context, and asks for its type
-//! by trying one after another. That is a fifth of the time of writing JSON. These borrow theirs.
+//! by trying one after another. These borrow their context, and read their type once.
 
 use std::ffi::{c_char, c_void};
 use std::mem::ManuallyDrop;

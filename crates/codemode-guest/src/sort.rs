@@ -1,6 +1,6 @@
 //! The guest's `sort` and `toSorted` with a function. Nearly all of their time goes to calling that,
-//! and a merge sort calls it a fifth less often than the engine's quicksort, and hardly at all on
-//! data that is in order.
+//! and a merge sort calls it less often than the engine's quicksort, above all on data that is in
+//! order.
 
 use rquickjs::function::{Rest, This};
 use rquickjs::{Ctx, Function, Object, Result, Value};
@@ -8,8 +8,6 @@ use rquickjs::{Ctx, Function, Object, Result, Value};
 use crate::handle::{Handle, Kind, Realm};
 use crate::heap::Heap;
 
-/// Below this, there is little to gain.
-const MIN_ITEMS: u32 = 32;
 /// From this length on, it pays to ask whether two halves are in order already.
 const MIN_CHECKED_RUN: usize = 32;
 
@@ -40,7 +38,7 @@ pub(crate) fn speed_up<'js>(ctx: &Ctx<'js>, heap: &'static Heap) -> Result<()> {
     Ok(())
 }
 
-/// `None` for an array that is short, has holes or `undefined`, or is too long for the heap's room.
+/// `None` for an array that has holes or `undefined`, or is too long for the heap's room.
 fn sort<'js>(
     array: &Value<'js>,
     compare: &Value<'js>,
@@ -50,9 +48,6 @@ fn sort<'js>(
     let realm = Realm::of(array.ctx());
     let (array, compare) = (realm.hold(array), realm.hold(compare));
     let length = array.length()?;
-    if length < MIN_ITEMS {
-        return Ok(None);
-    }
     let bytes_each = size_of::<Handle<'_, '_>>() + 2 * size_of::<u32>();
     let Some(_counted) = heap.lend(bytes_each.saturating_mul(length as usize)) else {
         return Ok(None);
