@@ -13,11 +13,14 @@ use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, SerdeJson};
 use serde_json::Value;
 
 const MAX_CHECK_TIME: Duration = Duration::from_secs(5);
+/// Entering an object takes less time than reading the clock, so only one in so many reads it.
+const OBJECTS_PER_READING: usize = 16;
 
 thread_local! {
     /// `None` once it has been found to have passed. The validator makes nodes of property names by
     /// itself, so a node cannot carry this.
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+    static OBJECTS_ENTERED: Cell<usize> = const { Cell::new(0) };
 }
 
 /// A value whose checks, all together, have 5 s.
@@ -46,6 +49,15 @@ fn has_time<T>(_: &T) -> bool {
     let deadline = DEADLINE.get().filter(|it| Instant::now() < *it);
     DEADLINE.set(deadline);
     deadline.is_some()
+}
+
+fn may_enter<T>(object: &T) -> bool {
+    let entered = (OBJECTS_ENTERED.get() + 1) % OBJECTS_PER_READING;
+    OBJECTS_ENTERED.set(entered);
+    match entered {
+        0 => has_time(object),
+        _ => DEADLINE.get().is_some(),
+    }
 }
 
 pub(super) struct TimedJson;
@@ -89,7 +101,7 @@ impl<'a> Node<'a, TimedJson> for Timed<&'a Value> {
     type Number = &'a serde_json::Number;
 
     fn as_object(&self) -> Option<Self::Object> {
-        Value::as_object(self.0).filter(has_time).map(Timed)
+        Value::as_object(self.0).filter(may_enter).map(Timed)
     }
 
     fn as_array(&self) -> Option<Self::Array> {
