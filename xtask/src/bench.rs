@@ -40,8 +40,7 @@ fn sample(time: Duration, mut action: impl FnMut()) -> Vec<f64> {
 }
 
 fn median(action: impl FnMut()) -> f64 {
-    let times = sample(TIME_PER_ROW, action);
-    times[times.len() / 2]
+    middle(sample(TIME_PER_ROW, action))
 }
 
 fn cell(gateway: &mut Gateway, code: &str, want: u64) -> f64 {
@@ -132,23 +131,20 @@ fn rules(program: &Path) {
     };
     let either = |n| if n % 2 == 0 { after(n) } else { unless(n) };
     let configs = [config(&[]), with_twenty(&either)];
-    let mut gateways = configs.map(|config| Gateway::start(program, &config));
     let code = calls_in_a_row(100);
-    let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..301 {
-        for (gateway, times) in gateways.iter_mut().zip(&mut times) {
-            times.push(milliseconds(|| assert_eq!(gateway.value(&code), 100)));
-        }
-    }
-    let [without, with] = times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[times.len() / 2]
-    });
-    println!("\n| ms | no rule | twenty rules | ratio |\n|---|---|---|---|");
-    println!(
-        "| 100 calls in a row | {without:.2} | {with:.2} | {:.3} |",
-        with / without
-    );
+    // Two gateways that are alike can differ by more than the rules cost, so many pairs are tried.
+    let ratio_of_a_pair = |_| {
+        let mut gateways = configs.each_ref().map(|it| Gateway::start(program, it));
+        let mut turn = |side: usize| milliseconds(|| assert_eq!(gateways[side].value(&code), 100));
+        middle((0..21).map(|_| turn(1) / turn(0)).collect())
+    };
+    let ratio = middle((0..41).map(ratio_of_a_pair).collect());
+    println!("\nUnder twenty rules, 100 calls in a row take {ratio:.3} times as long.");
+}
+
+fn middle(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 fn growth(program: &Path) {
