@@ -58,11 +58,7 @@ impl Earlier {
     }
 
     pub(super) fn meet(&mut self, ask: &Ask, key: &Key) -> Met {
-        match self.meet_equal(key) {
-            Some(met) => met,
-            None if ask.is_write => self.meet_next(ask),
-            None => Met::Nothing,
-        }
+        self.meet_equal(key).unwrap_or_else(|| self.meet_next(ask))
     }
 
     fn meet_equal(&mut self, key: &Key) -> Option<Met> {
@@ -87,16 +83,23 @@ impl Earlier {
         Some(Met::Nothing)
     }
 
-    fn meet_next(&mut self, write: &Ask) -> Met {
+    fn meet_next(&mut self, new: &Ask) -> Met {
         while let Some(place) = self.records.get_mut(self.next) {
             match place {
                 Some(Record {
-                    fate: Fate::Failed, ..
+                    ask,
+                    fate: Fate::Failed,
+                    ..
                 }) => {
-                    *place = None;
+                    // A mended read takes its failure's place, or a changed write would get that.
+                    if new.is_write || new.tool == ask.tool {
+                        *place = None;
+                    }
                     break;
                 }
-                Some(Record { ask, .. }) if ask.is_write && ask.tool == write.tool => {
+                Some(Record { ask, .. })
+                    if new.is_write && ask.is_write && ask.tool == new.tool =>
+                {
                     return Met::OtherWrite(ask.input.clone());
                 }
                 Some(Record { ask, .. }) if ask.is_write => break,

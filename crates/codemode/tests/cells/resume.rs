@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use codemode::{FnTool, Invocation, Plugin, RunOptions, ToolDefinition, ToolError, ToolOutput};
+use codemode::{
+    FnTool, Invocation, Plugin, RunOptions, ToolDefinition, ToolError, ToolOutput, tool_fn,
+};
 use codemode_fixtures::{eventually, has, lacks};
 use serde_json::{Value, json};
 
@@ -158,6 +160,23 @@ fn a_changed_write_is_refused_unless_it_stands_for_a_failed_call() {
         await tools.write({ to: 'first' }); await tools.write({ to: 'other' })";
     assert_eq!(lab.resume(&failed, mended)["status"], "completed");
     assert_eq!(lab.ran().len(), 3);
+}
+
+#[test]
+fn a_read_that_is_mended_lets_no_changed_write_through() {
+    let lab = Lab::new();
+    let look = tool_fn("look", "", |input: Value, _| async move {
+        input["n"].as_u64().ok_or(ToolError::new("no number"))
+    });
+    let plugin = Plugin::new("l").tool(look.replay_safe());
+    lab.codemode.register(plugin).unwrap();
+    let code = |input| {
+        format!("await tools.write({{ n: await tools.look({input}).catch(() => 0) }}); throw 1")
+    };
+    let failed = lab.exec(&code("{}"));
+    let refused = lab.resume(&failed, &code("{ n: 1 }"));
+    has!(failure(&refused, ""), "another input");
+    assert_eq!(lab.ran().len(), 1);
 }
 
 #[test]
