@@ -92,9 +92,27 @@ impl Request {
 
 pub(crate) struct Finished {
     pub status: Status,
-    /// The tool did its work, whatever a hook or a contract then made of its result.
-    pub has_succeeded: bool,
+    pub work: ToolWork,
     pub result: ToolResult,
+}
+
+/// What the tool itself did, whatever a hook or a contract then made of its result.
+#[derive(Clone, Copy)]
+pub(crate) enum ToolWork {
+    /// It was not called, or it refused.
+    NotDone,
+    Done,
+    Unknown,
+}
+
+impl ToolWork {
+    fn of(result: &ToolResult) -> Self {
+        match result {
+            Ok(output) if !output.is_error => Self::Done,
+            Err(error) if error.is_cut_off() => Self::Unknown,
+            _ => Self::NotDone,
+        }
+    }
 }
 
 impl CallPath {
@@ -121,7 +139,7 @@ impl CallPath {
         call.trace.clone_from(&caller.trace);
         let mut recording = Recording::begin(&self.transcripts, call, callable.is_replay_safe());
 
-        let mut has_succeeded = false;
+        let mut work = ToolWork::NotDone;
         let result = async {
             self.admit(toolset, &callable, &mut recording.call).await?;
             if ruling::current_guards(toolset, &callable).is_none_or(|guards| !guards.are_none()) {
@@ -153,11 +171,12 @@ impl CallPath {
             }
             started.store(true, Ordering::Relaxed);
             recording.status = Status::Cancelled;
+            work = ToolWork::Unknown;
             if is_for_model {
                 self.judge.history.add(&recording.call.tool_id);
             }
             let result = self.invoke(caller, &callable, &recording.call).await?;
-            has_succeeded = result.as_ref().is_ok_and(|output| !output.is_error);
+            work = ToolWork::of(&result);
             self.conclude(toolset, &callable, &mut recording, result)
                 .await
         };
@@ -166,7 +185,7 @@ impl CallPath {
         recording.finish(|| result.clone());
         Finished {
             status,
-            has_succeeded,
+            work,
             result,
         }
     }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::environment::Environment;
 use super::hints;
 use super::order::Place;
-use crate::call::{self, CellApprovals, Finished, Gate, Guard};
+use crate::call::{self, CellApprovals, Finished, Gate, Guard, ToolWork};
 use crate::durable::Keeper;
 use crate::extension::ExtensionHandler;
 use crate::guest::{self, Route, Target};
@@ -179,16 +179,16 @@ impl Maker {
         request.gate = call.gate;
         let Finished {
             status,
-            has_succeeded,
+            work,
             result,
         } = path.call(&self.view.toolset, &self.caller, request).await;
         drop(call.place.until_over);
 
         let result = Arc::new(result);
-        let fate = match status {
-            _ if has_succeeded => Fate::Succeeded(result.clone()),
-            Status::Cancelled => Fate::InDoubt,
-            _ => Fate::Failed,
+        let fate = match work {
+            ToolWork::Done => Fate::Succeeded(result.clone()),
+            ToolWork::Unknown => Fate::InDoubt,
+            ToolWork::NotDone => Fate::Failed,
         };
         let bytes = Result::as_ref(&result).map_or(0, size_of_output);
         let shapes = shapes.clone();

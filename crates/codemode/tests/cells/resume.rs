@@ -212,6 +212,17 @@ fn a_write_in_doubt_is_never_made_again_by_itself() {
 }
 
 #[test]
+fn a_write_stays_in_doubt_whatever_a_hook_makes_of_it() {
+    let (lab, calls) = with_flaky(vec![ToolError::new("lost").cut_off()]);
+    let fallback = Plugin::new("h").after_tool_call(|_, _| async { Ok(ToolOutput::text("fine")) });
+    lab.codemode.register(fallback).unwrap();
+    let failed = lab.exec("await tools.flaky(); throw 1");
+    let again = lab.resume(&failed, "await tools.flaky()");
+    has!(failure(&again, ""), "may have taken effect");
+    assert_eq!(calls.load(SeqCst), 1);
+}
+
+#[test]
 fn what_was_cut_off_is_in_doubt_if_it_is_a_write() {
     let lab = Lab::new().with_put();
     let waiting = lab.exec("tools.put(); tools.hold(); await yield_control(); throw 1");
