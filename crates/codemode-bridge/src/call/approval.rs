@@ -56,15 +56,16 @@ pub(super) struct Petition<'a> {
     pub is_in_rounds: bool,
     /// `None` for the model's own call.
     pub cell: Option<&'a CellApprovals>,
+    /// The reasons for which this call has had its yes.
+    pub approved: Vec<Reason>,
 }
 
 impl Petition<'_> {
     /// Policy is asked again after each wait, since a reload or another call may have changed what
     /// it says.
-    pub(super) async fn permit(&self, recording: &mut Recording<'_>) -> Result<(), ToolError> {
+    pub(super) async fn permit(&mut self, recording: &mut Recording<'_>) -> Result<(), ToolError> {
         let call = &recording.call;
         let tool_id = &call.tool_id;
-        let mut approved = Vec::new();
         let mut line_to_join = self
             .cell
             .filter(|_| self.approver.is_some_and(|it| it.may_widen));
@@ -72,7 +73,7 @@ impl Petition<'_> {
         loop {
             let mut needs = self.judge.needs(self.toolset, self.callable, call).await?;
             needs.retain(|need| {
-                !approved.contains(&need.reason) && !self.is_covered(tool_id, &need.reason)
+                !self.approved.contains(&need.reason) && !self.is_covered(tool_id, &need.reason)
             });
             if needs.is_empty() {
                 return Ok(());
@@ -106,7 +107,7 @@ impl Petition<'_> {
                 (Approval::Cell, Some(cell)) => cell.grants.add(tool_id, &reasons),
                 (Approval::Once | Approval::Cell, _) => {}
             }
-            approved.extend(reasons);
+            self.approved.extend(reasons);
         }
     }
 

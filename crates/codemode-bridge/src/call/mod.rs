@@ -142,16 +142,17 @@ impl CallPath {
         let mut work = ToolWork::NotDone;
         let result = async {
             self.admit(toolset, &callable, &mut recording.call).await?;
+            let mut petition = Petition {
+                executor: &self.executor,
+                judge: &self.judge,
+                toolset,
+                callable: &callable,
+                approver: caller.approver.as_ref().or(self.approver.as_ref()),
+                is_in_rounds: caller.is_asked_in_rounds,
+                cell: approvals.as_deref(),
+                approved: Vec::new(),
+            };
             if ruling::current_guards(toolset, &callable).is_none_or(|guards| !guards.are_none()) {
-                let petition = Petition {
-                    executor: &self.executor,
-                    judge: &self.judge,
-                    toolset,
-                    callable: &callable,
-                    approver: caller.approver.as_ref().or(self.approver.as_ref()),
-                    is_in_rounds: caller.is_asked_in_rounds,
-                    cell: approvals.as_deref(),
-                };
                 Box::pin(petition.permit(&mut recording)).await?;
             }
             // The tool's timeout begins only after these two queues.
@@ -162,9 +163,9 @@ impl CallPath {
                 Some(places) => Some(self.quota.owner.charge(places, 1).await),
                 None => None,
             };
-            // A reload may have denied it while it was queued.
+            // A reload may have denied it, or put it under approval, while it was queued.
             if toolset.rules.newest().is_some() {
-                Box::pin(self.judge.needs(toolset, &callable, &recording.call)).await?;
+                Box::pin(petition.permit(&mut recording)).await?;
             }
             if let Some(gate) = gate {
                 gate.await?;

@@ -166,6 +166,19 @@ impl Lab {
         self
     }
 
+    /// Adds `MCP.line.put`, a held write whose calls go out one at a time.
+    pub(crate) fn with_line(self) -> Self {
+        let mut definition = ToolDefinition::new("put", "");
+        definition.in_order = true;
+        let put = Arc::new(hold("put", self.holding.clone()));
+        let put = FnTool::new(definition, move |input, context| {
+            let put = put.clone();
+            async move { put.call(input, context).await }
+        });
+        self.codemode.set_server("line", server([put]));
+        self
+    }
+
     pub(crate) fn call(&self, name: &str, arguments: Value) -> Value {
         let output = self
             .run

@@ -296,3 +296,19 @@ fn a_new_policy_reaches_a_cell_that_is_under_way() {
         });
     }
 }
+
+#[test]
+fn a_call_that_is_queued_needs_the_approval_that_a_new_policy_asks_for() {
+    let lab = Lab::new().with_line();
+    let waiting = lab.exec(
+        "const calls = [MCP.line.put(), MCP.line.put().catch(error => error.message)];
+        await tools.echo(); await yield_control(); return (await Promise.all(calls))[1]",
+    );
+    let first = lab.held();
+    let asks = json!({ "tools": { "codeMode": true, "requireApproval": ["put"] } });
+    let asks = Config::from_value(asks).unwrap();
+    lab.codemode.set_policy(&asks).unwrap();
+    first.release(json!(null));
+    has!(lab.settle(waiting)["value"], "needs approval");
+    assert!(lab.holds_nothing());
+}
