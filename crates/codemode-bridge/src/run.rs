@@ -226,6 +226,7 @@ impl Run {
             name,
             arguments,
             caller,
+            cancellation,
             ..
         } = invocation;
         let toolset = self.view().toolset;
@@ -233,9 +234,11 @@ impl Run {
             .method(source, &name)
             .ok_or_else(|| ToolError::new(names::not_offered(source, &name)))?;
         let mut request = Request::direct(method.clone(), arguments, &caller);
-        // Clients ask for the lists by themselves, and for their user.
-        request.is_for_model = matches!(name.as_str(), "resources/read" | "prompts/get");
-        self.path.call(&toolset, &caller, request).await.result
+        // Clients ask for these by themselves, and for their user.
+        let verb = name.rsplit('/').next();
+        request.is_for_model = !matches!(verb, Some("list" | "complete" | "subscribe"));
+        let call = async { self.path.call(&toolset, &caller, request).await.result };
+        until_cancelled(&cancellation, call).await
     }
 
     /// Checks a final request to a provider. Outside code mode every request passes.
@@ -263,22 +266,13 @@ impl Run {
             (Some(Surface::CodeMode), "wait") => cell::wait(&self.cells, view, invocation).await,
             _ => {
                 // This future is large, and would make that of each cell so.
-                let call = Box::pin(self.call_until_cancelled(&view.toolset, &invocation));
-                return Answer::Tool(call.await);
+                let call = Box::pin(self.call_shown_tool(&view.toolset, &invocation));
+                let result = until_cancelled(&invocation.cancellation, call).await;
+                let output = result.unwrap_or_else(|error| ToolOutput::error(error.to_string()));
+                return Answer::Tool(output);
             }
         };
         Answer::Cell(Box::new(result))
-    }
-
-    async fn call_until_cancelled(&self, toolset: &Toolset, invocation: &Invocation) -> ToolOutput {
-        let cancelled = async {
-            invocation.cancellation.cancelled().await;
-            Err(ToolError::new(calls::CANCELLED))
-        };
-        let result = cancelled
-            .or(self.call_shown_tool(toolset, invocation))
-            .await;
-        result.unwrap_or_else(|error| ToolOutput::error(error.to_string()))
     }
 
     async fn call_shown_tool(&self, toolset: &Toolset, invocation: &Invocation) -> ToolResult {
@@ -394,4 +388,15 @@ impl fmt::Debug for Run {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Run").field(self.context()).finish()
     }
+}
+
+async fn until_cancelled(
+    cancellation: &Cancellation,
+    call: impl Future<Output = ToolResult>,
+) -> ToolResult {
+    let cancelled = async {
+        cancellation.cancelled().await;
+        Err(ToolError::new(calls::CANCELLED))
+    };
+    cancelled.or(call).await
 }

@@ -3,12 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use codemode::{
-    Approval, CodeMode, Config, History, Invocation, Plugin, Run, RunGroup, RunOptions, Verdict,
+    Approval, Cancellation, CodeMode, Config, Executor, History, Invocation, Plugin, Run, RunGroup,
+    RunOptions, Verdict,
 };
 use codemode_fixtures::has;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, as_json, failure};
+use crate::lab::{Lab, as_json, echo, failure, server};
 use crate::stores::TestStore;
 
 /// Gives whether the write ran.
@@ -311,4 +312,26 @@ fn a_call_that_is_queued_needs_the_approval_that_a_new_policy_asks_for() {
     first.release(json!(null));
     has!(lab.settle(waiting)["value"], "needs approval");
     assert!(lab.holds_nothing());
+}
+
+#[test]
+fn a_method_of_any_name_counts_as_read_unless_it_lists_and_can_be_cancelled() {
+    let lab =
+        lab(json!({ "rules": [{ "tools": ["write"], "after": ["mcp:s:*"], "then": "deny" }] }));
+    let mut source = server([]);
+    source.methods = server(["notes/list", "notes/fetch"].map(echo)).tools;
+    lab.codemode.set_server("s", source);
+    let call = |invocation| Executor::block_on(lab.run.call_method("s", invocation));
+    let fetch = || Invocation::new("notes/fetch", json!({}));
+
+    let cancellation = Cancellation::default();
+    cancellation.cancel();
+    has!(
+        call(fetch().cancel_on(cancellation)).unwrap_err(),
+        "cancelled"
+    );
+    call(Invocation::new("notes/list", json!({}))).unwrap();
+    assert!(may_write(&lab.run));
+    call(fetch()).unwrap();
+    assert!(!may_write(&lab.run));
 }
