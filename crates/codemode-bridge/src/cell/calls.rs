@@ -106,7 +106,7 @@ impl Calls {
             started,
         };
         match &started.ask {
-            Some(ask) if self.journal.attempt.earlier() > 0 => {
+            Some(ask) if self.journal.attempt.needs_keys() => {
                 let ask = ask.clone();
                 let quota = self.maker.environment.path.quota.clone();
                 self.undecided.push_back(Box::pin(async move {

@@ -11,6 +11,7 @@ use futures_lite::FutureExt;
 
 use super::driver::{self, Launch, unavailable};
 use super::environment::Environment;
+use super::flight::Counts;
 use super::parking::{Unreached, Waiter};
 use super::{arguments, ending};
 use crate::durable::{Durable, Keeper, Revived};
@@ -159,13 +160,20 @@ impl Takeover<'_> {
         let environment = self.environment;
         let mut result = environment.refusal(&environment.viewer.view(), driver::terminated());
         let Some(Revived {
-            attempt, beginning, ..
+            attempt,
+            beginning,
+            past,
+            ..
         }) = revived
         else {
             return result;
         };
         if let Outcome::Failed { calls, .. } = &mut result.outcome {
-            *calls = attempt.counts();
+            let mut counts = Counts::default();
+            for (tool, status) in past.statuses() {
+                counts.add(Some(tool.into()), status);
+            }
+            *calls = counts.to_vec();
         }
         let shelf = environment.journals.clone();
         ending::close(

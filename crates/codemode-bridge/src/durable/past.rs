@@ -27,7 +27,7 @@ pub(crate) struct Past {
     pub turns: VecDeque<Turn>,
     /// The fingerprint of each call.
     pub calls: HashMap<u32, String>,
-    pub tools: HashMap<u32, String>,
+    pub tools: BTreeMap<u32, String>,
     /// By the question's fingerprint. Their order is free, since another version of the prelude
     /// may ask other things.
     pub answers: HashMap<String, VecDeque<Reply>>,
@@ -83,7 +83,7 @@ impl Revived {
                 source,
             }) => {
                 if let Some(ask) = ask {
-                    let key = (self.attempt.earlier() > 0).then(|| ask.key());
+                    let key = self.attempt.needs_keys().then(|| ask.key());
                     self.attempt.begin(call, &ask, key.as_ref());
                     past.tools.insert(call, ask.tool);
                 }
@@ -116,6 +116,18 @@ impl Revived {
 }
 
 impl Past {
+    /// Each call's tool, and what became of the call, in starting order.
+    pub(crate) fn statuses(&self) -> impl Iterator<Item = (&str, Status)> {
+        self.tools.iter().map(|(call, tool)| {
+            let status = match self.settled.get(call) {
+                Some((_, settled)) => settled.status,
+                None if self.sent.contains(call) => Status::Cancelled,
+                None => Status::Blocked,
+            };
+            (tool.as_str(), status)
+        })
+    }
+
     pub(crate) fn take_settled(&mut self, call: u32) -> Option<Settlement> {
         self.settled.remove(&call).map(|(_, settled)| settled)
     }

@@ -1,18 +1,15 @@
 //! A journal while a cell runs against it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
 use codemode_namespaces::{Json, ToolResult};
 use codemode_vm::Readings;
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::earlier::{Earlier, Met};
 use super::record::{Ask, Fate, Key, Record, Turn};
-use crate::id::fingerprint;
-use crate::result::CallCount;
 
 /// What a reading counts for. A worker holds them all outside its heap.
 pub(crate) const READING_BYTES: usize = 128;
@@ -41,8 +38,6 @@ pub(crate) struct Attempt {
     earlier: Earlier,
     /// By the call's number. One that is under way counts as failed until it is sent.
     reached: BTreeMap<u32, Record>,
-    /// The writes that a replay has found in doubt, so that the cell's retry does not go out.
-    doubted: HashSet<String>,
     readings: Readings,
     /// No call has followed these, so a later attempt is better off with fresh ones.
     latest_readings: Readings,
@@ -73,9 +68,13 @@ impl Attempt {
         }
     }
 
-    /// How many records there were at its start. With any, each call needs its key.
+    /// How many records there were at its start.
     pub(crate) fn earlier(&self) -> usize {
         self.earlier.count()
+    }
+
+    pub(crate) fn needs_keys(&self) -> bool {
+        self.earlier.has_keys()
     }
 
     pub(crate) fn read(&mut self, readings: Readings) {
@@ -89,15 +88,12 @@ impl Attempt {
     /// To be called in starting order. A replayed call may begin a second time.
     pub(crate) fn begin(&mut self, call: u32, ask: &Ask, key: Option<&Key>) -> Verdict {
         self.readings.extend(take(&mut self.latest_readings));
-        let as_written = || fingerprint([&*ask.tool, ask.input.as_str()]);
         if let Some(record) = self.reached.get(&call) {
             if let Fate::InDoubt = record.fate {
-                self.doubted.insert(as_written());
+                // The cell's retry must not go out either.
+                self.earlier.doubt(ask.key());
             }
             return verdict_on(record);
-        }
-        if !self.doubted.is_empty() && self.doubted.contains(&as_written()) {
-            return Verdict::InDoubt;
         }
         let record = match key.map_or(Met::Nothing, |key| self.earlier.meet(ask, key)) {
             Met::Doubt => return Verdict::InDoubt,
@@ -147,20 +143,6 @@ impl Attempt {
                 record.fate = fate;
             }
         }
-    }
-
-    /// What became of its calls, for a cell that has not been replayed.
-    pub(crate) fn counts(&self) -> Vec<CallCount> {
-        let mut counts: IndexMap<&str, CallCount> = IndexMap::new();
-        for Record { ask, fate, .. } in self.reached.values() {
-            let count = (counts.entry(&ask.tool)).or_insert_with(|| CallCount::of(&ask.tool));
-            match fate {
-                Fate::Succeeded(_) => count.succeeded += 1,
-                Fate::Failed => count.failed += 1,
-                Fate::InDoubt => count.unknown += 1,
-            }
-        }
-        counts.into_values().collect()
     }
 
     /// The records that it did not reach come last, in both orders.

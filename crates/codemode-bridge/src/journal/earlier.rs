@@ -57,6 +57,16 @@ impl Earlier {
         self.records.len()
     }
 
+    /// From now on, no call with this key goes out.
+    pub(super) fn doubt(&mut self, key: Key) {
+        self.by_key.entry(key).or_default().is_in_doubt = true;
+    }
+
+    /// Whether a new call can meet anything.
+    pub(super) fn has_keys(&self) -> bool {
+        !self.by_key.is_empty()
+    }
+
     pub(super) fn meet(&mut self, ask: &Ask, key: &Key) -> Met {
         self.meet_equal(key).unwrap_or_else(|| self.meet_next(ask))
     }

@@ -59,7 +59,7 @@ fn a_write_that_its_host_has_left_is_in_doubt_and_a_read_is_made_again() {
     let store = TestStore::new();
     let first = store.lab();
     let waiting = first.exec(
-        "const retried = tools.put().catch(() => tools.put());
+        "const retried = tools.put({ a: 1, b: 2 }).catch(() => tools.put({ b: 2, a: 1 }));
         const calls = [retried.catch(error => error.message), tools.hold()];
         await yield_control(); await yield_control(); return Promise.all(calls)",
     );
