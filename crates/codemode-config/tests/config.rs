@@ -404,3 +404,22 @@ fn a_search_model_is_a_name_on_the_hub_or_a_folder_beside_the_file() {
     assert_eq!(config.search_model(), None);
     assert!(config.warnings()[0].contains("searchModel is ignored"));
 }
+
+#[test]
+fn a_credential_is_redacted_behind_any_scheme_and_where_it_was_cut_off() {
+    let servers = json!({
+        "a": { "url": "https://a.example", "headers": { "Authorization": "ApiKey first-123456" } },
+        "b": { "command": "run", "args": ["--header", "Authorization: bearer second-123456"] },
+    });
+    let config = Config::from_value(json!({ "mcpServers": servers })).unwrap();
+    for (text, redacted) in [
+        ("first-123456 second-123456", "[redacted] [redacted]"),
+        (
+            "é first-1234… second-1… end",
+            "é [redacted]… [redacted]… end",
+        ),
+        ("first-12 and first-9… fir…", "first-12 and first-9… fir…"),
+    ] {
+        assert_eq!(config.secrets().redact(text), redacted);
+    }
+}

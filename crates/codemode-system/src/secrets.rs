@@ -9,6 +9,9 @@ use url::{Host, Url};
 
 /// Shorter values would match ordinary text, and protect nothing.
 const MIN_SECRET_BYTES: usize = 6;
+const REDACTED: &str = "[redacted]";
+/// What ends a quotation that was too long.
+const CUT: char = '…';
 /// A variable, header, flag or query key whose name holds one of these is taken for a credential.
 const SECRET_WORDS: [&str; 9] = [
     "key",
@@ -41,6 +44,9 @@ impl Secrets {
             .iter()
             .find_map(|scheme| secret.strip_prefix(scheme))
             .unwrap_or(secret);
+        if self.0.read().iter().any(|known| known == secret) {
+            return;
+        }
         let escaped = serde_json::Value::from(secret).to_string();
         let mut known = self.0.write();
         for form in [secret, &escaped[1..escaped.len() - 1]] {
@@ -52,12 +58,20 @@ impl Secrets {
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 
-    /// The text with `[redacted]` for each credential.
+    /// The text with `[redacted]` for each credential, and for the start of one that was cut off
+    /// with `…`.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::from(text);
         for secret in self.0.read().iter() {
             if text.contains(secret) {
-                text = text.replace(secret, "[redacted]").into();
+                text = text.replace(secret, REDACTED).into();
+            }
+        }
+        if text.contains(CUT) {
+            for secret in self.0.read().iter() {
+                if let Some(redacted) = without_starts_of(secret, &text) {
+                    text = redacted.into();
+                }
             }
         }
         text
@@ -79,7 +93,35 @@ impl Secrets {
         for credential in credentials(name, value) {
             self.add(credential);
         }
+        // As in `--header "Authorization: Bearer abc"`.
+        let header = value.split_once(':').filter(|_| name.contains("header"));
+        for credential in header
+            .iter()
+            .flat_map(|(name, value)| credentials(name, value))
+        {
+            self.add(credential);
+        }
     }
+}
+
+/// `None` if no piece of the text before a cut ends with the secret's start.
+fn without_starts_of(secret: &str, text: &str) -> Option<String> {
+    let head = &secret[..secret.ceil_char_boundary(MIN_SECRET_BYTES)];
+    if !text.contains(head) {
+        return None;
+    }
+    let mut redacted = String::new();
+    for piece in text.split_inclusive(CUT) {
+        let start = piece.strip_suffix(CUT).and_then(|quoted| {
+            let mut starts = quoted.match_indices(head).map(|(start, _)| start);
+            starts.find(|&start| secret.starts_with(&quoted[start..]))
+        });
+        match start {
+            Some(start) => redacted += &format!("{}{REDACTED}{CUT}", &piece[..start]),
+            None => redacted += piece,
+        }
+    }
+    Some(redacted)
 }
 
 /// The credentials in a named value.
@@ -92,6 +134,10 @@ fn credentials<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let mut found = credentials_in_url(value);
     if SECRET_WORDS.iter().any(|word| name.contains(word)) || name.ends_with("_pat") {
         found.push(value);
+    }
+    if name.contains("auth") {
+        // Whatever the scheme is called, a server echoes what follows it.
+        found.extend(value.rsplit_once(' ').map(|(_, bare)| bare));
     }
     if name == "cookie" {
         found.extend(

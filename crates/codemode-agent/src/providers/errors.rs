@@ -1,5 +1,6 @@
 //! Turns what went wrong with a request into a [`ModelError`], whose kind decides on a retry.
 
+use codemode_advice::clip;
 use codemode_harness::{Model, ModelError, ModelErrorKind};
 use serde_json::Value;
 
@@ -72,8 +73,12 @@ pub(super) fn refusal(status: Option<u16>, body: &Value) -> ModelError {
         None => "an error in its stream".into(),
     };
     let cause = inner_cause(&error["metadata"]).unwrap_or_default();
-    let message = format!("{place}: {:.1000}{cause}{advice}", message_of(body).trim());
+    let message = format!("{place}: {}{cause}{advice}", quoted(body));
     ModelError::new(kind, message)
+}
+
+fn quoted(body: &Value) -> String {
+    clip(message_of(body).trim(), 1000)
 }
 
 fn message_of(body: &Value) -> String {
@@ -93,9 +98,9 @@ fn message_of(body: &Value) -> String {
 fn inner_cause(metadata: &Value) -> Option<String> {
     let raw = metadata.get("raw")?;
     let parsed = raw.as_str().and_then(|text| text.parse().ok());
-    let message = message_of(parsed.as_ref().unwrap_or(raw));
+    let message = quoted(parsed.as_ref().unwrap_or(raw));
     let server = metadata["provider_name"].as_str().unwrap_or("behind it");
-    Some(format!(" ({server:.100}: {:.1000})", message.trim()))
+    Some(format!(" ({server:.100}: {message})"))
 }
 
 /// The kind of a refusal, and the advice to add to its message.
