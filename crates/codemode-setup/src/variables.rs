@@ -7,7 +7,7 @@ use codemode_dialects::text;
 use serde_json::Value;
 
 use crate::list::{List, items, members};
-use crate::stay::Stay;
+use crate::stay::{Stay, stay_if};
 
 /// Tells a gateway in the home scope which project its client has open.
 pub(crate) const PROJECT_VARIABLE: &str = "CODEMODE_PROJECT";
@@ -38,6 +38,14 @@ pub(crate) fn respell(
         Expansion::Capitals => text::rewrite(entry, capitals_only),
         Expansion::Shell | Expansion::Editor { .. } => {}
     }
+    // The client would send such a reference as it is, and we would read the file.
+    text::try_rewrite(entry, &mut |written| {
+        text::replace_references(written, |reference| {
+            let reads_file = reference.trim_start_matches("env:").starts_with("file:");
+            stay_if(reads_file, Stay::Needs("a ${file:…} to be left as it is"))?;
+            Ok::<_, Stay>(format!("${{{reference}}}"))
+        })
+    })?;
     list.dialect
         .respell(entry, list.file.parent().unwrap_or(&list.file));
 

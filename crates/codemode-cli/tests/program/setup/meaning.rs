@@ -192,6 +192,12 @@ fn a_server_that_cannot_move_with_its_meaning_stays() {
             "${input:…}",
         ),
         (
+            CURSOR,
+            "/mcpServers",
+            server(json!({ "env": { "A": "${file:~/key}" } })),
+            "${file:…}",
+        ),
+        (
             VS_CODE,
             "/servers",
             server(json!({ "sandboxEnabled": true })),
