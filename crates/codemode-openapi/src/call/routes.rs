@@ -46,7 +46,7 @@ impl Routes {
             let step = step(written);
             let mut next: Vec<_> = others.iter().filter_map(|it| it.below.get(&step)).collect();
             if step.contains(ANY) {
-                let sent = percent_decode_str(sent).decode_utf8_lossy();
+                let sent = percent_decode_str(sent).decode_utf8_lossy().to_lowercase();
                 for node in others.iter().chain([&own]) {
                     next.extend(node.narrower(&step, &sent));
                 }
@@ -71,10 +71,10 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('?').next().unwrap_or_default().split('/')
 }
 
-/// A parameter's name makes no difference to a route.
+/// A parameter's name makes no difference to a route, and to many servers neither does letter case.
 fn step(segment: &str) -> String {
     let Ok(step) = fill(segment, |_| Ok::<_, Infallible>(ANY.into()));
-    step
+    step.to_lowercase()
 }
 
 fn fits(pattern: &str, segment: &str) -> bool {

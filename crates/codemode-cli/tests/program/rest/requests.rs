@@ -255,10 +255,9 @@ fn no_parameter_changes_the_path_or_another_header() {
             "would change the path"
         );
     }
-    has!(
-        shop.error("getOrder({ id: 'export' })"),
-        "another operation, /orders/export"
-    );
+    for call in ["getOrder({ id: 'export' })", "getOrder({ id: 'Export' })"] {
+        has!(shop.error(call), "another operation, /orders/export");
+    }
     has!(
         shop.error("getOrder({ id: 1, 'X-Note': 'a\\r\\nX-Admin: 1' })"),
         "X-Note"
