@@ -14,6 +14,7 @@ use codemode::{Builder, CodeMode, Config, Executor, Run, RunOptions, SourceState
 use codemode_agent::Swarm;
 use codemode_harness::{Core, Store};
 use codemode_mcp::Audience;
+use codemode_system::LIBRARY_CONFIG;
 use codemode_workspace::Workspace;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -29,9 +30,6 @@ use crate::{store, terminal};
 const QUIET_WAIT: Duration = Duration::from_millis(500);
 /// How much longer a command waits for them after that.
 const SOURCE_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// A library gives a config that is in no file in this variable, which other users cannot read.
-const LIBRARY_CONFIG: &str = "CODEMODE_LIBRARY_CONFIG";
 
 pub(crate) struct Host {
     pub codemode: CodeMode,

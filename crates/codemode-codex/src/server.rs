@@ -66,6 +66,7 @@ impl Server {
         let mut command = Command::new(program);
         command
             .arg("app-server")
+            .env_remove(codemode_system::LIBRARY_CONFIG)
             .envs(variable)
             .env("NO_COLOR", "1");
         let (process, stdin, stdout, stderr) =

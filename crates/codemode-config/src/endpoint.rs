@@ -4,6 +4,7 @@ use std::error::Error;
 use std::path::Path;
 
 use codemode_dialects::{document, env_file};
+use codemode_system::LIBRARY_CONFIG;
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -90,7 +91,7 @@ impl Entry {
         let mut names: Vec<String> = Vec::new();
         if self.inherit_env == true {
             let all = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-            names.extend(all.filter(|name| !self.env.contains_key(name)));
+            names.extend(all.filter(|name| !self.env.contains_key(name) && name != LIBRARY_CONFIG));
         }
         for passed in &self.passed_variables {
             names.extend(

@@ -4,6 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{env, io};
 
+/// A library gives a config that is in no file in this variable, which other users cannot read. It
+/// may hold credentials, so no child gets it.
+pub const LIBRARY_CONFIG: &str = "CODEMODE_LIBRARY_CONFIG";
+
 #[cfg(not(windows))]
 const INHERITED: [&str; 10] = [
     "HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER",

@@ -20,7 +20,9 @@ mod tree;
 pub use async_tree::AsyncProcessTree;
 pub use causes::with_causes;
 pub use devices::is_device_name;
-pub use environment::{cache_dir, inherited_environment, server_environment, state_dir};
+pub use environment::{
+    LIBRARY_CONFIG, cache_dir, inherited_environment, server_environment, state_dir,
+};
 #[cfg(any(feature = "processes", feature = "tokio"))]
 pub use programs::find_program;
 pub use secrets::{Secrets, has_credential, is_loopback, plain_http_warning};
