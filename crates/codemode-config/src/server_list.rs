@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use codemode_dialects::{Dialect, is_opencode_entry, lookalike, repository_root};
+use codemode_dialects::{Dialect, claude_project, is_opencode_entry, key_of_folder, lookalike};
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -134,12 +134,11 @@ impl ServerList<'_> {
         }
     }
 
-    /// Claude Code keeps a project's settings under its folder, or the top of its checkout.
     fn claude_project(&self) -> Option<(&String, &Value)> {
-        let projects = self.document["projects"].as_object()?;
-        let under = |folder: &Path| projects.iter().find(|(key, _)| Path::new(key) == folder);
-        let top = repository_root(self.project).and_then(under);
-        top.or_else(|| under(self.project))
+        let projects = &self.document["projects"];
+        let key = key_of_folder(projects, claude_project(projects, self.project));
+        let mut projects = projects.as_object()?.iter();
+        projects.find(|(written, _)| Path::new(written) == Path::new(&key))
     }
 
     fn server(

@@ -15,4 +15,4 @@ pub mod text;
 
 pub use dialect::{Dialect, is_opencode_entry};
 pub use lookalike::lookalike;
-pub use project::repository_root;
+pub use project::{claude_project, key_of_folder, repository_root};

@@ -15,9 +15,7 @@ fn is_in_index(file: &Path) -> bool {
     let Some((folder, name)) = file.parent().zip(file.file_name()) else {
         return false;
     };
-    // Codex's sandbox leaves empty `.git` folders behind, in which git would fail.
-    let is_checkout = |top: &Path| top.join(".git").is_file() || top.join(".git/HEAD").exists();
-    if !folder.ancestors().any(is_checkout) {
+    if !folder.ancestors().any(codemode_system::is_checkout) {
         return false;
     }
     let status = Command::new("git")

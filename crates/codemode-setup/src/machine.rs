@@ -186,28 +186,6 @@ impl Machine {
     }
 }
 
-/// The key under which a client's table of projects has a folder. On Windows each client spells a
-/// path in its own way, and of several spellings the one with forward slashes is in use.
-pub(crate) fn key_of_folder(projects: &Value, folder: &Path) -> String {
-    let path = folder.to_string_lossy();
-    if !cfg!(windows) {
-        return path.into();
-    }
-    let usual = path.replace('\\', "/");
-    let folded = |key: &str| {
-        key.trim_start_matches(r"\\?\")
-            .replace('\\', "/")
-            .to_lowercase()
-    };
-    let keys = projects
-        .as_object()
-        .into_iter()
-        .flat_map(|table| table.keys());
-    let spellings = keys.filter(|key| folded(key) == folded(&usual));
-    let nearest = spellings.min_by_key(|key| (**key != usual, key.contains('\\')));
-    nearest.cloned().unwrap_or(usual)
-}
-
 /// The absolute path in a variable.
 pub(crate) fn path_in(variable: &str) -> Option<PathBuf> {
     let path = PathBuf::from(env::var_os(variable)?);

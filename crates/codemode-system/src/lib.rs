@@ -7,6 +7,7 @@
 #[cfg(feature = "tokio")]
 mod async_tree;
 mod causes;
+mod checkout;
 mod devices;
 mod environment;
 pub mod private;
@@ -19,6 +20,7 @@ mod tree;
 #[cfg(feature = "tokio")]
 pub use async_tree::AsyncProcessTree;
 pub use causes::with_causes;
+pub use checkout::is_checkout;
 pub use devices::is_device_name;
 pub use environment::{
     LIBRARY_CONFIG, cache_dir, inherited_environment, server_environment, state_dir,

@@ -105,13 +105,13 @@ impl Folder {
     }
 
     fn walker(&self, start: &Path, max_depth: Option<usize>) -> Walk {
-        let is_repository = self.root.ancestors().any(is_repository);
+        let codemode_system::is_checkout = self.root.ancestors().any(codemode_system::is_checkout);
         WalkBuilder::new(start)
             .standard_filters(false)
             .git_ignore(true)
             .git_exclude(true)
-            .require_git(is_repository)
-            .parents(is_repository || start != self.root)
+            .require_git(codemode_system::is_checkout)
+            .parents(codemode_system::is_checkout || start != self.root)
             .max_depth(max_depth)
             .filter_entry(|entry| entry.file_name() != ".git")
             .sort_by_file_name(Ord::cmp)
@@ -158,14 +158,6 @@ fn select(entry: DirEntry, root: &Path, start: &Path, glob: Option<&GlobSet>) ->
     }
     let path = with_slashes(&from_root.to_string_lossy());
     Some(Found { path, entry })
-}
-
-/// A worktree's `.git` is a file. An empty `.git` folder, as some sandboxes leave behind, makes no
-/// repository.
-fn is_repository(folder: &Path) -> bool {
-    [".git", ".git/HEAD"]
-        .iter()
-        .any(|name| folder.join(name).is_file())
 }
 
 fn explain(path: &Path, error: &io::Error) -> ToolError {

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use codemode_dialects::repository_root;
+use codemode_dialects::{claude_project, key_of_folder};
 use serde_json::Value;
 
 use crate::client::{Client, Environment, add_variable, stdio_entry};
 use crate::list::{List, Listed, Scope, has, is_set, items, members, strings};
-use crate::machine::{Machine, key_of_folder};
+use crate::machine::Machine;
 use crate::rules::{Decision, Rules, matches, sanitized};
 use crate::stay::{Stay, stay_if};
 use crate::variables::Expansion;
@@ -58,14 +59,9 @@ fn state_file(machine: &Machine) -> PathBuf {
         .join(".claude.json")
 }
 
-/// The folder under which it keeps the current project's state: the top of the checkout, unless
-/// the state is older than that.
 fn project(machine: &Machine) -> &Path {
     let state = machine.settings(state_file(machine)).unwrap_or_default();
-    let has_state = |top: &&Path| state["projects"].get(project_key(machine, top)).is_some();
-    repository_root(&machine.folder)
-        .filter(has_state)
-        .unwrap_or(&machine.folder)
+    claude_project(&state["projects"], &machine.folder)
 }
 
 fn project_key(machine: &Machine, folder: &Path) -> String {

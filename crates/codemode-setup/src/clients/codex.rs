@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use codemode_dialects::key_of_folder;
 use codemode_dialects::repository_root;
 use serde_json::Value;
 
 use crate::client::Client;
 use crate::hooks;
 use crate::list::{List, Listed, Scope, is_set, items, members};
-use crate::machine::{Machine, key_of_folder};
+use crate::machine::Machine;
 use crate::rules::{Decision, Rules, sanitized};
 use crate::stay::{Stay, stay_if};
 
