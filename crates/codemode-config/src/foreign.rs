@@ -1,17 +1,15 @@
 //! What other programs keep in a file that is read as ours.
 
-use codemode_dialects::{Dialect, is_opencode_entry};
+use codemode_dialects::{Dialect, HOOK_EVENTS, is_opencode_entry, is_set};
 use serde_json::Value;
 
 use crate::tools;
 
 /// Settings with which a client guards its tools, and which have no effect here.
-const FILE_GUARDS: [&str; 11] = [
+const FILE_GUARDS: [&str; 9] = [
     "/agent/tool_permissions",
     "/allowedMcpServers",
     "/deniedMcpServers",
-    "/hooks/BeforeTool",
-    "/hooks/PreToolUse",
     "/permission",
     "/permissions/ask",
     "/permissions/deny",
@@ -20,10 +18,11 @@ const FILE_GUARDS: [&str; 11] = [
     "/tools/sandbox",
 ];
 /// The same, on a server's entry.
-const ENTRY_GUARDS: [&str; 5] = [
+const ENTRY_GUARDS: [&str; 6] = [
     "/codex/agents",
     "/codex/defaultToolsApprovalMode",
     "/experimental_environment",
+    "/remote",
     "/sandbox",
     "/sandboxEnabled",
 ];
@@ -57,7 +56,12 @@ fn has_opencode_servers(document: &Value) -> bool {
 }
 
 pub(crate) fn warn_of_file_guards(document: &Value, warnings: &mut Vec<String>) {
-    warnings.extend(guards(document, &FILE_GUARDS).map(|key| no_effect(&key)));
+    let hooks = HOOK_EVENTS
+        .iter()
+        .filter(|event| is_set(&document["hooks"][event]));
+    let hooks = hooks.map(|event| format!("hooks.{event}"));
+    let all = guards(document, &FILE_GUARDS).chain(hooks);
+    warnings.extend(all.map(|key| no_effect(&key)));
 }
 
 pub(crate) fn warn_of_entry_guards(path: &str, entry: &Value, warnings: &mut Vec<String>) {
@@ -66,14 +70,9 @@ pub(crate) fn warn_of_entry_guards(path: &str, entry: &Value, warnings: &mut Vec
 
 /// The dotted path of each guard that is in force.
 fn guards(value: &Value, pointers: &[&str]) -> impl Iterator<Item = String> {
-    let is_in_force = |setting: &Value| match setting {
-        Value::Null | Value::Bool(false) => false,
-        Value::Array(items) => !items.is_empty(),
-        _ => true,
-    };
     pointers
         .iter()
-        .filter(move |pointer| value.pointer(pointer).is_some_and(is_in_force))
+        .filter(move |pointer| value.pointer(pointer).is_some_and(is_set))
         .map(|pointer| pointer[1..].replace('/', "."))
 }
 

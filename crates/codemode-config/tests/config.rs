@@ -423,3 +423,13 @@ fn a_credential_is_redacted_behind_any_scheme_and_where_it_was_cut_off() {
         assert_eq!(config.secrets().redact(text), redacted);
     }
 }
+
+#[test]
+fn another_programs_guard_is_warned_of_if_it_says_anything() {
+    let hooks = json!({ "PermissionRequest": [{}], "PreToolUse": [] });
+    let config = Config::from_value(json!({ "hooks": hooks, "permission": {} })).unwrap();
+    let [warning] = config.warnings() else {
+        panic!("{:?}", config.warnings());
+    };
+    assert!(warning.starts_with("hooks.PermissionRequest "), "{warning}");
+}

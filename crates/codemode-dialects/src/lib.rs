@@ -9,10 +9,12 @@
 mod dialect;
 pub mod document;
 pub mod env_file;
+mod guards;
 mod lookalike;
 mod project;
 pub mod text;
 
 pub use dialect::{Dialect, is_opencode_entry};
+pub use guards::{HOOK_EVENTS, is_set};
 pub use lookalike::lookalike;
 pub use project::{claude_project, key_of_folder, repository_root};

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use codemode_config::Config;
-use codemode_dialects::text;
+use codemode_dialects::{is_set, text};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Environment};
-use crate::list::{Listed, is_set, members, strings};
+use crate::list::{Listed, members, strings};
 use crate::stay::{Stay, stay_if};
 use crate::variables;
 

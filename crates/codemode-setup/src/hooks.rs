@@ -1,16 +1,14 @@
 //! Hooks that guard some tools by name, and would not see those names behind the gateway.
 
+use codemode_dialects::HOOK_EVENTS;
 use serde_json::Value;
 
 use crate::list::{items, strings};
 use crate::stay::{Stay, stay_if};
 
-/// The events at which a hook can stop a call, in Claude Code, Codex and Gemini CLI.
-const EVENTS: [&str; 3] = ["PreToolUse", "PermissionRequest", "BeforeTool"];
-
 /// Refuses a server if the settings have a hook for its tools, whose names start with `prefix`.
 pub(crate) fn check(settings: &Value, prefix: &str) -> Result<(), Stay> {
-    let hooks = EVENTS
+    let hooks = HOOK_EVENTS
         .iter()
         .flat_map(|event| items(&settings["hooks"][event]));
     let mut matchers = hooks.flat_map(|hook| strings(&hook["matcher"]));

@@ -99,14 +99,3 @@ pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
 pub(crate) fn has(names: &Value, name: &str) -> bool {
     strings(names).any(|listed| listed == name)
 }
-
-/// Whether a setting says anything.
-pub(crate) fn is_set(setting: &Value) -> bool {
-    match setting {
-        Value::Null | Value::Bool(false) => false,
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(members) => !members.is_empty(),
-        Value::Bool(true) | Value::Number(_) => true,
-    }
-}

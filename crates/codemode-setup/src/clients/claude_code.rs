@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use codemode_dialects::repository_root;
-use codemode_dialects::{claude_project, key_of_folder};
+use codemode_dialects::{claude_project, is_set, key_of_folder};
 use serde_json::Value;
 
 use crate::client::{Client, Environment, add_variable, stdio_entry};
-use crate::list::{List, Listed, Scope, has, is_set, items, members, strings};
+use crate::list::{List, Listed, Scope, has, items, members, strings};
 use crate::machine::Machine;
 use crate::rules::{Decision, Rules, matches, sanitized};
 use crate::stay::{Stay, stay_if};

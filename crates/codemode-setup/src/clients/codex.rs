@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use codemode_dialects::key_of_folder;
-use codemode_dialects::repository_root;
+use codemode_dialects::{is_set, key_of_folder, repository_root};
 use serde_json::Value;
 
 use crate::client::Client;
 use crate::hooks;
-use crate::list::{List, Listed, Scope, is_set, items, members};
+use crate::list::{List, Listed, Scope, items, members};
 use crate::machine::Machine;
 use crate::rules::{Decision, Rules, sanitized};
 use crate::stay::{Stay, stay_if};

@@ -3,11 +3,12 @@
 
 use std::path::Path;
 
+use codemode_dialects::is_set;
 use serde_json::Value;
 
 use crate::client::{Client, Environment, add_variable};
 use crate::disk;
-use crate::list::{List, Listed, Scope, has, is_set, strings};
+use crate::list::{List, Listed, Scope, has, strings};
 use crate::machine::Machine;
 use crate::rules::{Decision, Rules};
 use crate::stay::{Stay, stay_if};

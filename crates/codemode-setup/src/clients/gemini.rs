@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use codemode_dialects::{Dialect, document};
+use codemode_dialects::{Dialect, document, is_set};
 use serde_json::Value;
 
 use crate::client::{Client, Environment, add_variable};
-use crate::list::{List, Listed, Scope, has, is_set, items, members, strings};
+use crate::list::{List, Listed, Scope, has, items, members, strings};
 use crate::machine::Machine;
 use crate::rules::{Decision, Rules, matches, sanitized};
 use crate::stay::{Stay, stay_if};

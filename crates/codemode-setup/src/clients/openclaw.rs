@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use codemode_dialects::is_set;
 use serde_json::Value;
 
 use crate::client::{Client, add_variable};
-use crate::list::{List, Listed, Scope, is_set, items, members, strings};
+use crate::list::{List, Listed, Scope, items, members, strings};
 use crate::machine::{Machine, path_in};
 use crate::rules::{Decision, Rules, singles_out};
 use crate::stay::{Stay, stay_if};

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use codemode_dialects::Dialect;
+use codemode_dialects::{Dialect, is_set};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Environment, add_variable};
-use crate::list::{List, Listed, Scope, is_set, members};
+use crate::list::{List, Listed, Scope, members};
 use crate::machine::{Machine, path_in};
 use crate::rules::{Decision, Rules, sanitized, singles_out};
 use crate::stay::{Stay, stay_if};

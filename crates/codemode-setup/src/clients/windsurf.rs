@@ -1,7 +1,9 @@
 //! Windsurf.
 
+use codemode_dialects::is_set;
+
 use crate::client::{Client, Environment, add_variable};
-use crate::list::{List, Listed, Scope, is_set};
+use crate::list::{List, Listed, Scope};
 use crate::machine::Machine;
 use crate::stay::{Stay, stay_if};
 use crate::variables::Expansion;

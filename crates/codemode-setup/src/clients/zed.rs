@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use codemode_dialects::Dialect;
+use codemode_dialects::{Dialect, is_set};
 use serde_json::Value;
 
 use crate::client::{Client, Environment};
-use crate::list::{List, Listed, Scope, is_set, members};
+use crate::list::{List, Listed, Scope, members};
 use crate::machine::Machine;
 use crate::rules::{Decision, Rules};
 use crate::stay::{Stay, stay_if};
