@@ -18,8 +18,8 @@ use super::tool::ServerTool;
 pub(super) struct Publisher {
     server: Server,
     dialer: Arc<Dialer>,
-    /// By name. `None` until the server has listed its tools once.
-    tools: Option<HashMap<String, Arc<ServerTool>>>,
+    /// By name.
+    tools: HashMap<String, Arc<ServerTool>>,
     methods: HashMap<&'static str, Arc<ServerTool>>,
 }
 
@@ -28,7 +28,7 @@ impl Publisher {
         Self {
             server,
             dialer,
-            tools: None,
+            tools: HashMap::new(),
             methods: HashMap::new(),
         }
     }
@@ -40,14 +40,16 @@ impl Publisher {
         offers: &ServerCapabilities,
     ) -> Result<SourceTools, String> {
         let mut by_name = HashMap::new();
-        for tool in self.filtered(listed)? {
+        let (listed, warnings) = self.filtered(listed)?;
+        for tool in listed {
             by_name
                 .entry(tool.definition.name.clone())
                 .or_insert_with(|| self.tool(tool));
         }
         let mut tools =
             SourceTools::new(by_name.values().map(|tool| tool.clone() as Arc<dyn Tool>));
-        self.tools = Some(by_name);
+        tools.warnings = warnings;
+        self.tools = by_name;
         for (name, required) in methods(offers) {
             tools.methods.push(self.method(name, required));
         }
@@ -69,11 +71,7 @@ impl Publisher {
         definition.needs_approval = self
             .server
             .needs_approval(&definition.name, definition.replay_safe);
-        match self
-            .tools
-            .as_ref()
-            .and_then(|earlier| earlier.get(&definition.name))
-        {
+        match self.tools.get(&definition.name) {
             Some(same) if same.definition == definition && same.role == role => same.clone(),
             _ => Arc::new(ServerTool {
                 definition,
@@ -102,7 +100,8 @@ impl Publisher {
         self.methods.entry(name).or_insert_with(make).clone()
     }
 
-    fn filtered(&self, mut listed: Vec<Listed>) -> Result<Vec<Listed>, String> {
+    /// The tools that the filter keeps, and a warning for each glob of it that matches none.
+    fn filtered(&self, mut listed: Vec<Listed>) -> Result<(Vec<Listed>, Vec<String>), String> {
         let Server {
             name,
             include_tools,
@@ -110,19 +109,16 @@ impl Publisher {
             ..
         } = &self.server;
         if include_tools.is_none() && exclude_tools.is_empty() {
-            return Ok(listed);
+            return Ok((listed, Vec::new()));
         }
         let filter = SourceFilter::new(name, include_tools.as_deref(), exclude_tools)
             .map_err(|error| format!("its filter is wrong ({error})"))?;
-        if self.tools.is_none() {
-            for glob in filter.unmatched(listed.iter().map(|tool| tool.definition.name.as_str())) {
-                tracing::warn!(
-                    "the server {name} has no tool that matches {glob:?}; check its filter"
-                );
-            }
+        let mut warnings = Vec::new();
+        for glob in filter.unmatched(listed.iter().map(|tool| tool.definition.name.as_str())) {
+            warnings.push(format!("no tool matches {glob:?}; check its filter"));
         }
         listed.retain(|tool| filter.keeps(&tool.definition.name));
-        Ok(listed)
+        Ok((listed, warnings))
     }
 }
 
