@@ -323,10 +323,7 @@ fn unusable(error: impl Error) -> StoreError {
 }
 
 fn described(error: &dyn Error) -> String {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.fold("PostgreSQL".into(), |text, cause| {
-        format!("{text}: {cause}")
-    })
+    format!("PostgreSQL: {}", codemode_system::with_causes(error))
 }
 
 impl fmt::Debug for Postgres {

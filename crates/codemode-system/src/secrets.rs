@@ -192,7 +192,9 @@ pub fn plain_http_warning<'a>(
 /// Whether the address is this machine's own.
 pub fn is_loopback(address: &Url) -> bool {
     match address.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Domain(name)) => {
+            name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+        }
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         None => false,

@@ -1,9 +1,10 @@
 //! The file in which one owner's shapes of one source are kept.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
+use codemode_system::private;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -48,11 +49,6 @@ pub(super) fn read(path: &Path) -> io::Result<Tools> {
 
 /// Replaces the file in one step. Only the user can read it.
 pub(super) fn write(path: &Path, tools: &Tools) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    codemode_system::private::create_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
     let version = VERSION;
-    file.write_all(&serde_json::to_vec(&File { version, tools })?)?;
-    file.persist(path)?;
-    Ok(())
+    private::replace_unsynced(path, &serde_json::to_vec(&File { version, tools })?)
 }

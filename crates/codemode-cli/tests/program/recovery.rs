@@ -87,6 +87,7 @@ fn a_killed_host_leaves_no_worker() {
         workers(gateway.process.id()),
     ]
     .concat();
+    assert!(family.len() > 2, "{family:?}");
     gateway.process.kill().unwrap();
     eventually("all are gone", || {
         family.iter().all(|&pid| state(pid).is_none())

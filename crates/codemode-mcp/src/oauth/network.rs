@@ -4,13 +4,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use codemode::config::plain_http_warning;
+use codemode_system::{is_loopback, plain_http_warning};
 use reqwest::redirect::Policy;
 use rmcp::transport::OAuthAddressPolicy;
 use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetadata};
 use url::{Host, Url};
 
-use super::http::{GuardedClient, USER_AGENT, is_loopback};
+use super::http::GuardedClient;
+use crate::text::USER_AGENT;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
