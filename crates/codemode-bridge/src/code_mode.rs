@@ -195,6 +195,7 @@ impl CodeMode {
 
     /// Those of the [warnings](Self::policy_warnings) whose glob names a tool that is there, but as
     /// a model or a client does. Such a rule guards nothing.
+    #[doc(hidden)]
     pub fn policy_mistakes(&self, agent: Option<&str>) -> Vec<String> {
         let mut globs = self.0.inventory.unmatched_globs(agent);
         globs.retain(|glob| glob.is_misspelt);

@@ -92,6 +92,7 @@ impl Invocation {
 
     /// For such an approver that can be reached only a few times: if its first answer about a tool
     /// does not cover the other calls, it is asked about all of those at once.
+    #[doc(hidden)]
     pub fn approvals_in_rounds(mut self) -> Self {
         self.caller.is_asked_in_rounds = true;
         self
@@ -128,6 +129,7 @@ impl Invocation {
 
     /// Promises to raise this flag once the answer has left this host, or never will. A durable
     /// cell that has ended stays in its store until then, so a crash does not lose its result.
+    #[doc(hidden)]
     pub fn delivered_on(mut self, flag: Cancellation) -> Self {
         self.delivered = Some(flag);
         self

@@ -89,8 +89,8 @@ impl RunOptions {
     }
 
     /// Sets its [`attachment`](RunContext::attachment).
-    pub fn attachment(mut self, attachment: impl Any + Send + Sync) -> Self {
-        self.context.attachment = Some(Arc::new(attachment));
+    pub fn attach(mut self, attachment: Arc<dyn Any + Send + Sync>) -> Self {
+        self.context.attachment = Some(attachment);
         self
     }
 

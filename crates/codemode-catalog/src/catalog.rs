@@ -93,6 +93,7 @@ impl Catalog {
 
     /// A catalog that shares these sections with others. Its own cost does not grow with the number
     /// of tools.
+    #[doc(hidden)]
     pub fn from_sections(sections: impl IntoIterator<Item = Arc<Section>>) -> Self {
         let sections = section::disjoint(sections.into_iter().collect());
         let of_servers = || {
@@ -282,11 +283,13 @@ impl Catalog {
     }
 
     /// Whether [`embed`](Self::embed) has succeeded.
+    #[doc(hidden)]
     pub fn is_embedded(&self) -> bool {
         self.embedder.get().is_some()
     }
 
     /// Builds what is missing of the search index, which the first search would otherwise do.
+    #[doc(hidden)]
     pub fn prepare_search(&self) {
         search::prepare(self.segments());
     }

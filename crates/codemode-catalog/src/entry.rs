@@ -151,6 +151,7 @@ impl Entry {
 
     /// The definition for whoever cannot look up [shared schemas](ToolDefinition::shared_schemas).
     /// Each schema holds the nearest 16 KiB of those, and any further one allows anything.
+    #[doc(hidden)]
     pub fn standalone(&self) -> ToolDefinition {
         let bundle = |schema| bundled(schema, &self.definition);
         let mut definition = self.definition.clone();
@@ -202,11 +203,13 @@ impl Entry {
     }
 
     /// The keys that the top level of the input schema declares, in its order.
+    #[doc(hidden)]
     pub fn input_keys(&self) -> impl Iterator<Item = &str> {
         self.inputs().keys()
     }
 
     /// Whether the tool is meant to be given no keys but its [`input_keys`](Self::input_keys).
+    #[doc(hidden)]
     pub fn lists_all_keys(&self) -> bool {
         self.inputs().are_all_listed()
     }

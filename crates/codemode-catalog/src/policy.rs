@@ -220,6 +220,7 @@ pub struct BadGlob {
 
 /// One list of globs that restricts, matched as those of a [`Policy`] are.
 #[derive(Debug, Clone)]
+#[doc(hidden)]
 pub struct Globs(Rule);
 
 impl Globs {

@@ -9,6 +9,7 @@ use crate::{Entry, Origin, names};
 /// The tools of one origin. Catalogs share a section, with all that was worked out about it, while
 /// it does not change.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Section {
     origin: Origin,
     /// How each of its ids starts.

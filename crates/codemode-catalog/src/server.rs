@@ -80,11 +80,13 @@ impl Server {
 
     /// Like [`declarations`](Self::declarations). For a tool that declares no result, `observed`
     /// may give the type that its results have had. That must be valid TypeScript.
+    #[doc(hidden)]
     pub fn declarations_with(&self, observed: impl Fn(&Entry) -> Option<String>) -> String {
         declarations::source(self.names(), &Vec::from_iter(self.tools()), &observed)
     }
 
     /// The same for one tool alone.
+    #[doc(hidden)]
     pub fn declaration_with(
         &self,
         tool: &str,
@@ -99,6 +101,7 @@ impl Server {
 
     /// The declaration of one of its tools'
     /// [shared schemas](crate::ToolDefinition::shared_schemas).
+    #[doc(hidden)]
     pub fn type_declaration(&self, name: &str) -> Option<String> {
         let (_, entry) = self.tools().next()?;
         declarations::shared_type(self.names(), entry, name)
@@ -129,6 +132,7 @@ impl Server {
     }
 
     /// The same, with `observed` as for [`declarations_with`](Self::declarations_with).
+    #[doc(hidden)]
     pub fn signature_with(
         &self,
         tool: &str,

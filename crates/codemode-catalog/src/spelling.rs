@@ -14,6 +14,7 @@ use crate::names::{camel_cased, shortcut};
 /// let tool = Entry::new(Origin::Server("github".into()), ToolDefinition::new("create_issue", ""));
 /// assert_eq!(right_spelling("createIssue", &[tool]), ["mcp:github:create_issue"]);
 /// ```
+#[doc(hidden)]
 pub fn right_spelling(glob: &str, entries: &[Entry]) -> Vec<String> {
     let Ok(parsed) = Glob::new(glob) else {
         return Vec::new();

@@ -224,6 +224,7 @@ impl Config {
 
     /// What to tell the user if the file gave no server, but seems to have one in a place where
     /// none is read.
+    #[doc(hidden)]
     pub fn overlooked_server(&self) -> Option<&str> {
         self.overlooked_server.as_deref()
     }
@@ -294,6 +295,7 @@ impl Config {
     ///
     /// # Errors
     /// One of them has a wrong or misspelt key, or its `proxy` or `tls` cannot be read.
+    #[doc(hidden)]
     pub fn connections(
         &self,
         provider: &str,

@@ -12,6 +12,7 @@ use crate::{ConfigError, ProviderSettings, section};
 /// One way to a provider's models. See [`Config::connections`](crate::Config::connections).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Connection {
     /// The auth profile's id. `None` is the provider's own settings.
     pub profile: Option<String>,

@@ -39,7 +39,7 @@ pub use agents::{
     ProviderSettings, RuntimePolicy, Subagents,
 };
 pub use code_mode::{CodeModeSettings, Language};
-pub use codemode_system::{Secrets, inherited_environment, plain_http_warning, state_dir};
+pub use codemode_system::{Secrets, inherited_environment, state_dir};
 pub use config::Config;
 pub use connection::Connection;
 pub use error::ConfigError;

@@ -25,6 +25,7 @@ pub struct Script {
 
 impl Script {
     /// Whether `scripts.<name>` can be a script.
+    #[doc(hidden)]
     pub fn is_name(name: &str) -> bool {
         let is_letter = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '$');
         // The engine takes an object with one of the last two for something else.

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use codemode_system::plain_http_warning;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,9 +11,7 @@ use serde_json::Value;
 
 use crate::approval::Approval;
 use crate::variables::Variables;
-use crate::{
-    ConfigError, Endpoint, OAuthSettings, Server, Writes, foreign, plain_http_warning, section,
-};
+use crate::{ConfigError, Endpoint, OAuthSettings, Server, Writes, foreign, section};
 
 const FILTERS: [&str; 6] = [
     "includeTools",

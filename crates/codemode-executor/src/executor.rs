@@ -77,6 +77,7 @@ impl Executor {
     /// Ends a little after `deadline`, and the later the more the host overslept. After a pause of
     /// the host all of its timers are due at once, and answers that came meanwhile need a
     /// moment to be read.
+    #[doc(hidden)]
     pub async fn give_up_at(&self, deadline: Instant) {
         self.sleep_until(deadline).await;
         let last_look = deadline
@@ -92,6 +93,7 @@ impl Executor {
     }
 
     /// The same on a thread that gets little of a busy machine.
+    #[doc(hidden)]
     pub async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
         threads::BACKGROUND.unblock(work).await
     }

@@ -3,7 +3,7 @@
 //!
 //! [`Servers`] starts the servers in a config, and keeps a [`CodeMode`](codemode::CodeMode) up to
 //! date with their tools. A [`Gateway`] serves that code mode to MCP clients. [`Login`] signs in to
-//! a server that uses OAuth, and [`OAuthClient`] lends that to other sources.
+//! a server that uses OAuth.
 //!
 //! ```
 //! use codemode::{CodeMode, Executor, RunOptions};

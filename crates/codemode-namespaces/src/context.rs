@@ -92,6 +92,7 @@ impl CallContext {
 
     /// Sets how the host stops the tool's timeout, for as long as what `pause` returns is kept.
     #[must_use]
+    #[doc(hidden)]
     pub fn on_pause(
         mut self,
         pause: impl Fn() -> Box<dyn Send + Sync> + Send + Sync + 'static,

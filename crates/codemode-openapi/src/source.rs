@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use codemode::catalog::SourceFilter;
-use codemode::config::{Endpoint, OpenApiSettings, Server, Writes, plain_http_warning};
+use codemode::config::{Endpoint, OpenApiSettings, Server, Writes};
 use codemode::{
     BoxFuture, Cancellation, Config, SourceLink, SourceProblem, SourceState, SourceTools,
     ToolDefinition, ToolSource,
 };
 use codemode_advice::clip;
 use codemode_mcp::{Login, LoginError, OAuthClient};
+use codemode_system::plain_http_warning;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 

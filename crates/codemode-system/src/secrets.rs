@@ -78,6 +78,7 @@ impl Secrets {
     }
 
     /// The credentials that stand in the text.
+    #[doc(hidden)]
     pub fn found_in(&self, text: &str) -> Vec<String> {
         let known = self.0.read();
         known
@@ -89,6 +90,7 @@ impl Secrets {
 
     /// Adds a value if the name of its variable, header or flag suggests a credential, and those
     /// that it holds if it is a URL.
+    #[doc(hidden)]
     pub fn add_if_named_like_one(&self, name: &str, value: &str) {
         for credential in credentials(name, value) {
             self.add(credential);

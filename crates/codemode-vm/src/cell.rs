@@ -63,17 +63,20 @@ impl Cell {
     }
 
     /// Whether a [replayed](Program::is_replayed) guest is idle, with no event left to report.
+    #[doc(hidden)]
     pub fn is_held(&self) -> bool {
         self.life.is_held()
     }
 
     /// Wakes a held guest, as an [`Event::Woken`] with this number once did.
+    #[doc(hidden)]
     pub fn wake(&mut self, replies: usize) {
         self.step(Input::Wake { replies });
     }
 
     /// Ends the replay of a held guest. If it `was_suspended` at this point, it goes on as after
     /// [`resume`](Self::resume).
+    #[doc(hidden)]
     pub fn go_live(&mut self, patience: Duration, was_suspended: bool) {
         self.step(Input::GoLive {
             patience,
@@ -87,6 +90,7 @@ impl Cell {
     }
 
     /// Whether the guest ended while timers that had work to do were still set.
+    #[doc(hidden)]
     pub fn has_dropped_work(&self) -> bool {
         self.life.has_dropped_work
     }

@@ -24,11 +24,14 @@ pub enum Event {
     Ended(Result<Option<Box<RawValue>>, Failure>),
     /// The guest has read clocks or drawn its seed, before whatever is reported next. Only with
     /// [`Program::readings`](crate::Program::readings).
+    #[doc(hidden)]
     Read(Readings),
     /// The guest can do nothing until it is woken, at the latest when its next timer is due. Only
     /// with [`Program::reports_turns`](crate::Program::reports_turns), as is the next.
+    #[doc(hidden)]
     Idle(Option<Instant>),
     /// The guest was woken, with so many of the oldest replies that it had not seen.
+    #[doc(hidden)]
     Woken(usize),
 }
 
@@ -79,6 +82,7 @@ impl Query {
 
     /// Works on the question, on any thread, and has the guest pay for the processor time of that
     /// alone. Otherwise it pays for all the time until its answer.
+    #[doc(hidden)]
     pub fn timed<T>(&mut self, work: impl FnOnce(&Request) -> T) -> T {
         let before = thread_time();
         let done = work(&self.request);

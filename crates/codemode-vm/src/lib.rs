@@ -48,12 +48,15 @@ mod sandbox;
 
 pub use boundaries::Isolation;
 pub use cell::Cell;
-pub use codemode_executor::{Executor, Task, release_free_memory, tune_allocator};
+#[doc(hidden)]
+pub use codemode_executor::release_free_memory;
+pub use codemode_executor::{Executor, Task, tune_allocator};
 pub use codemode_protocol::frames::Syntax;
 pub use codemode_protocol::{
-    ErrorCode, Failure, MAX_DEPTH, MAX_ITEMS, MAX_VALUE_BYTES, Readings, Rejection, json_depth,
-    json_items,
+    ErrorCode, Failure, MAX_DEPTH, MAX_VALUE_BYTES, Rejection, json_depth,
 };
+#[doc(hidden)]
+pub use codemode_protocol::{MAX_ITEMS, Readings, json_items};
 pub use event::{Call, Event, Output, Pause, Query, Reply, Request};
 pub use program::{Limits, MAX_SOURCE_BYTES, Program};
 pub use sandbox::{Sandbox, SandboxBuilder};

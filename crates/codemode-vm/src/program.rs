@@ -37,15 +37,19 @@ pub struct Program {
     pub unqueued_method: Option<&'static str>,
     /// With `n`, a busy machine gives the worker about one `n`th of the processor time that it
     /// gives another process.
+    #[doc(hidden)]
     pub processor_divisor: usize,
     /// What the guest reads of clocks and of chance at first. Further readings are then reported
     /// as [`Event::Read`](crate::Event::Read).
+    #[doc(hidden)]
     pub readings: Option<Readings>,
     /// Also report when the guest falls idle and when it is woken, and the readings that decide
     /// when its timers are due. All events together are then enough to replay the cell.
+    #[doc(hidden)]
     pub reports_turns: bool,
     /// Whenever the guest is idle it is [held](crate::Cell::is_held), until the cell
     /// [goes live](crate::Cell::go_live).
+    #[doc(hidden)]
     pub is_replayed: bool,
 }
 

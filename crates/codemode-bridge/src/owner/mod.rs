@@ -75,7 +75,7 @@ impl Resource {
     }
 
     /// A resource of which one owner may have half.
-    pub fn halved(host_limit: usize) -> Self {
+    pub(crate) fn halved(host_limit: usize) -> Self {
         Self::new(host_limit, host_limit.div_ceil(2))
     }
 
@@ -101,6 +101,7 @@ impl Owner {
 
     /// Holds a sole owner to an owner's limits from now on, since it has got company. It keeps what
     /// it has.
+    #[doc(hidden)]
     pub fn make_shared(&self) {
         let pools = self.0.pools.lock();
         self.0.is_sole.store(false, Relaxed);

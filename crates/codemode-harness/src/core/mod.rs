@@ -243,7 +243,7 @@ impl Core {
             .session(session.id(), session.key())
             .history(session.history())
             .memo(memo)
-            .attachment(Arc::downgrade(state));
+            .attach(Arc::new(Arc::downgrade(state)));
         if let Some(parent) = &state.turn.parent {
             options = options.child_of(parent);
         }

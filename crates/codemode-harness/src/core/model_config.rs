@@ -5,8 +5,8 @@ use std::time::Duration;
 use codemode::Config;
 use codemode::config::{
     AgentSettings, Agents, Connection, ModelSettings, ProviderSettings, Transport, UnsetVariable,
-    plain_http_warning,
 };
+use codemode_system::plain_http_warning;
 use serde_json::{Map, Value};
 use url::Url;
 

@@ -11,6 +11,7 @@ use crate::remote::Remote;
 
 /// Signs a config entry in to a web API, and gives its tokens. They are found, stored and renewed
 /// as those of an MCP server are.
+#[doc(hidden)]
 pub struct OAuthClient {
     config: Config,
     entry: String,
