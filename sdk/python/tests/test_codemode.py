@@ -92,6 +92,24 @@ async def test_an_exception_and_an_oversized_result_are_errors_that_the_cell_can
         assert (await codemode.exec("await tools.fail({ text: 'tea' })")).status == "failed"
 
 
+@pytest.mark.parametrize(
+    ("outcome", "runs"), [(KeyError(), 2), (TimeoutError(), 1), (object(), 1), ("x" * (9 << 20), 1)], ids=range(4)
+)
+async def test_a_function_that_may_have_had_its_effect_is_not_called_again(outcome, runs):
+    calls = []
+
+    def charge():
+        calls.append(1)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async with CodeMode([charge]) as codemode:
+        code = "await tools.charge()"
+        assert (await codemode.resume(await codemode.exec(code), code)).status == "failed"
+    assert len(calls) == runs
+
+
 async def test_cancelling_a_cell_reaches_async_and_plain_functions():
     started, ended = threading.Semaphore(0), threading.Semaphore(0)
 

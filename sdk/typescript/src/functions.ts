@@ -54,19 +54,26 @@ export function declare(name: string, given: Tool) {
   }
 }
 
-/** Gives the result as JSON text, or else the error for the cell to catch. */
+/**
+ * Gives the result as JSON text, or else the error for the cell to catch. That is `unknown` if the
+ * function may have had its effect.
+ */
 export async function callWithJson(
   given: Tool,
   input: string,
   call: Call,
-): Promise<{ json: string } | { error: string }> {
+): Promise<{ json: string } | { error: string } | { unknown: string }> {
+  let hasReturned = false;
   try {
     const returned = await given.execute(await parse(given.input, JSON.parse(input), "input"), call);
+    hasReturned = true;
     const json = JSON.stringify(await parse(given.output, returned, "result")) ?? "null";
     if (Buffer.byteLength(json) <= MAX_RESULT_BYTES) return { json };
-    return { error: "It ran, but its result is over 8 MiB. Ask it for less." };
+    return { unknown: "It ran, but its result is over 8 MiB. Ask it for less." };
   } catch (error) {
-    return { error: messageOf(error).slice(0, 4096) };
+    const message = messageOf(error).slice(0, 4096);
+    const hasTimedOut = error instanceof Error && error.name === "TimeoutError";
+    return hasReturned || hasTimedOut ? { unknown: message } : { error: message };
   }
 }
 

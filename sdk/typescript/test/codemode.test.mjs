@@ -59,6 +59,21 @@ test("an exception and an oversized result are errors that the cell can catch", 
   assert.match(await caught(codemode, "tools.flood()"), /over 8 MiB/);
 });
 
+test("a function that may have had its effect is not called again", async (context) => {
+  for (const [outcome, runs] of [
+    [() => Promise.reject(new Error("no")), 2],
+    [() => Promise.reject(new DOMException("late", "TimeoutError")), 1],
+    [() => 1n, 1],
+    [() => "x".repeat(9 << 20), 1],
+  ]) {
+    const charge = context.mock.fn(outcome);
+    const codemode = await start(context, { tools: { charge } });
+    const code = "await tools.charge()";
+    assert.equal((await codemode.resume(await codemode.exec(code), code)).status, "failed");
+    assert.equal(charge.mock.callCount(), runs);
+  }
+});
+
 test("aborting a cell reaches its function", async (context) => {
   const calls = new EventEmitter();
   const hold = (_, { signal }) => new Promise(() => calls.emit("call", signal));

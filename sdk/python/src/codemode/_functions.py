@@ -106,19 +106,25 @@ class Function:
         self.declaration |= {"inputSchema": inputs, "outputSchema": output or None}
 
     async def call(self, arguments: str, conversation: str) -> dict[str, Any]:
-        """Gives its result as JSON text, or else the error for the cell to catch."""
+        """Gives its result as JSON text, or else the error for the cell to catch.
+
+        An error is `unknown` if the function may have had its effect.
+        """
+        has_returned = False
         try:
             value = await self._run(arguments, Call(conversation))
+            has_returned = True
             text = self._result.dump_json(value, by_alias=True, warnings=False)
         except FAILURES as error:
             if is_being_cancelled():
                 raise
             logger.debug("`%s` raised an error", self.name, exc_info=True)
             message = f"{type(error).__name__}: {error}"[:4096]
+            kind = "unknown" if has_returned or isinstance(error, TimeoutError) else "error"
             # The transport would end at half of a surrogate pair.
-            return {"error": message.encode(errors="replace").decode()}
+            return {kind: message.encode(errors="replace").decode()}
         if len(text) > MAX_RESULT_BYTES:
-            return {"error": "It ran, but its result is over 8 MiB. Ask it for less."}
+            return {"unknown": "It ran, but its result is over 8 MiB. Ask it for less."}
         return {"json": text.decode()}
 
     async def _run(self, arguments: str, call: Call) -> Any:

@@ -32,6 +32,8 @@ struct Declaration {
 enum Outcome {
     Json(String),
     Error(String),
+    /// An error after which the function may have had its effect.
+    Unknown(String),
 }
 
 struct Function {
@@ -70,6 +72,7 @@ impl Tool for Function {
                     Ok(ToolOutput::json(serde_json::from_str::<Json>(&text)?))
                 }
                 Ok(Outcome::Error(message)) => Err(ToolError::new(message)),
+                Ok(Outcome::Unknown(message)) => Err(ToolError::new(message).cut_off()),
                 Err(_) => Err(ToolError::new(FUNCTION_GAVE_NO_ANSWER).cut_off()),
             }
         })
