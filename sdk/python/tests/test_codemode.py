@@ -58,6 +58,7 @@ async def test_a_signature_gives_the_schemas_and_the_values():
         described = await codemode.exec("return await tools.describe('postpone')")
         assert "Moves an order's date." in json.dumps(described.value)
         assert "due" in await caught(codemode, "tools.postpone({ order: { id: 1 } })")
+        assert "-> { id: number; due: string }" in json.dumps(await codemode.tool_definitions("anthropic"))
 
 
 async def test_methods_partials_and_lambdas_are_tools():

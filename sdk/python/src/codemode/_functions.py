@@ -14,7 +14,8 @@ from typing import Any
 
 import anyio.to_thread
 from pydantic import PydanticUserError, TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
 
 MAX_RESULT_BYTES = 8 << 20
 FAILURES = (Exception, SystemExit, asyncio.CancelledError)
@@ -73,6 +74,25 @@ class _WithoutTitles(GenerateJsonSchema):
         return False
 
 
+class _Closed(_WithoutTitles):
+    """A result has only its declared fields, and only a type that says so is shown to a model."""
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        return _closed(super().model_schema(schema))
+
+    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
+        return _closed(super().dataclass_schema(schema))
+
+    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> JsonSchemaValue:
+        return _closed(super().typed_dict_schema(schema))
+
+
+def _closed(schema: JsonSchemaValue) -> JsonSchemaValue:
+    if "properties" in schema:
+        schema.setdefault("additionalProperties", False)
+    return schema
+
+
 class Function:
     """A tool's schemas, and the way to call it with JSON."""
 
@@ -98,7 +118,7 @@ class Function:
             self._caller: TypeAdapter[Any] = TypeAdapter(typing.cast(Any, function))
             self._result: TypeAdapter[Any] = TypeAdapter(returned)
             inputs = self._caller.json_schema(schema_generator=_WithoutTitles)
-            output = self._result.json_schema(mode="serialization", schema_generator=_WithoutTitles)
+            output = self._result.json_schema(mode="serialization", schema_generator=_Closed)
         except (PydanticUserError, NameError, TypeError) as error:
             raise TypeError(f"`{self.name}` cannot be a tool: {error}") from error
         if inputs.get("type") != "object":
