@@ -130,9 +130,13 @@ class Keeper implements Host {
 
   async #isApproved(asked: Asked, signal: AbortSignal): Promise<boolean> {
     const { name, id, json, conversation, reasons = [] } = asked;
+    if (!this.#approve) {
+      this.#launch.log(`${JSON.stringify(id)} needs approval, and CodeMode was given no \`approve\``);
+      return false;
+    }
     try {
       const approval = { tool: name, toolId: id, input: JSON.parse(json), conversation, reasons, signal };
-      return (await this.#approve?.(approval)) === true;
+      return (await this.#approve(approval)) === true;
     } catch (error) {
       this.#launch.log(`The approval callback failed, which counts as a no: ${messageOf(error)}`);
       return false;

@@ -39,6 +39,7 @@ export function declare(name: string, given: Tool) {
     const options = { target: "draft-2020-12" } as const;
     const inputSchema = given.input?.["~standard"].jsonSchema.input(options) ?? { type: "object" };
     if (typeof given.execute !== "function") throw new Error("it has no `execute`");
+    if ("inputSchema" in given) throw new Error("its `inputSchema` must be named `input`");
     if (inputSchema.type !== "object") throw new Error("its input is no object");
     return {
       name,

@@ -46,7 +46,8 @@ test("schemas are shown, checked and applied", async (context) => {
 });
 
 test("what cannot be a tool is refused by name", async () => {
-  for (const bad of [{ input: z.string(), execute() {} }, { input: { type: "object" }, execute() {} }, {}]) {
+  const ofAnotherLibrary = { inputSchema: z.object({}), execute() {} };
+  for (const bad of [ofAnotherLibrary, { input: z.string(), execute() {} }, { input: { type: "object" }, execute() {} }, {}]) {
     await assert.rejects(CodeMode.start({ tools: { bad } }), /`bad` cannot be a tool/);
   }
   await assert.rejects(CodeMode.start({ tools: { "": () => 1 } }), CodeModeError);

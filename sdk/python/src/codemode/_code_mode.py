@@ -138,6 +138,7 @@ class _Keeper:
 
     async def _is_approved(self, asked: Approval) -> bool:
         if self._approve is None:
+            logger.warning("%r needs approval, and CodeMode was given no `approve`", asked.tool_id)
             return False
         try:
             # A plain callback may wait for a person.
