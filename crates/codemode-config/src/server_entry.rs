@@ -13,7 +13,9 @@ use crate::approval::Approval;
 use crate::variables::Variables;
 use crate::{ConfigError, Endpoint, OAuthSettings, Server, Writes, foreign, section};
 
-const FILTERS: [&str; 6] = [
+/// The keys that hide tools.
+const FILTERS: [&str; 7] = [
+    "writes",
     "includeTools",
     "excludeTools",
     "enabledTools",

@@ -433,3 +433,10 @@ fn another_programs_guard_is_warned_of_if_it_says_anything() {
     };
     assert!(warning.starts_with("hooks.PermissionRequest "), "{warning}");
 }
+
+#[test]
+fn a_slip_in_the_key_for_writes_is_warned_of() {
+    let shop = json!({ "openapi": "shop.json", "write": "deny" });
+    let config = Config::from_value(json!({ "mcpServers": { "shop": shop } })).unwrap();
+    assert!(config.warnings()[0].ends_with("the nearest valid one is `writes`"));
+}
