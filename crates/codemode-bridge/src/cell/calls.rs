@@ -155,7 +155,13 @@ impl Calls {
                     .and_modify(|it| it.is_reused = true);
                 return;
             }
-            Verdict::InDoubt => Settled::in_doubt(advice::journal::in_doubt(&ask.tool)),
+            Verdict::InDoubt => {
+                // The cell may catch the error, and a host that died has left no trace of the call.
+                let caller = self.maker.environment.path.run.caller.as_deref();
+                let tool = ask.tool.as_str();
+                tracing::warn!(target: "code_mode", tool, caller, "a write is in doubt, and is not made again");
+                Settled::in_doubt(advice::journal::in_doubt(tool))
+            }
             Verdict::Changed(recorded) => Settled::blocked(advice::journal::changed_write(
                 &ask.tool,
                 recorded.as_str(),

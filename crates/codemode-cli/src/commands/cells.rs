@@ -59,6 +59,11 @@ async fn list(store: &dyn CellStore, as_json: bool) -> Result<(), Exit> {
     if as_json {
         return terminal::json(&overviews);
     }
+    if overviews.is_empty() {
+        terminal::stderr_line(plain(
+            "no cells; give the gateway's --config if that names a store",
+        ));
+    }
     overviews.iter().try_for_each(Overview::print)
 }
 
