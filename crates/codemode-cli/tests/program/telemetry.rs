@@ -39,6 +39,7 @@ fn metrics_need_a_token_and_have_no_label_of_a_guests() {
         r#"codemode_cells_total{caller="deploys",step="exec",status="failed"} 1"#,
         r#"codemode_calls_total{caller="deploys",server="m",status="completed",tool="say"} 1"#,
         r#"codemode_calls_total{caller="deploys",server="m",status="failed",tool="fail"} 1"#,
+        r#"codemode_refusals_total{caller="",code="401"} 1"#,
         r#"codemode_call_seconds_count{server="m"} 2"#,
         r#"codemode_server_state{server="odd \"name\"\n",state="down"} 1"#,
         r#"codemode_host_used{resource="suspended_cells"} 1"#,

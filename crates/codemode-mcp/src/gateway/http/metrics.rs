@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use axum::http::StatusCode;
 use codemode::{Approval, Load, Record, SourceState, ToolCall};
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
@@ -28,6 +29,7 @@ pub(super) struct Metrics {
     call_series: AtomicUsize,
     call_seconds: Histograms,
     approvals: Family<Labels<2>, Counter>,
+    refusals: Family<Labels<2>, Counter>,
 }
 
 impl Metrics {
@@ -44,6 +46,7 @@ impl Metrics {
             call_series: AtomicUsize::default(),
             call_seconds: histograms(),
             approvals: Family::default(),
+            refusals: Family::default(),
         }
     }
 
@@ -78,6 +81,12 @@ impl Metrics {
         self.calls.get_or_create(&labels).inc();
     }
 
+    pub(super) fn count_refusal(&self, caller: Option<&str>, status: StatusCode) {
+        let caller = ("caller", caller.unwrap_or_default().into());
+        let code = ("code", status.as_str().into());
+        self.refusals.get_or_create(&[caller, code]).inc();
+    }
+
     pub(super) fn text(&self, tenants: &Tenants) -> Result<String, fmt::Error> {
         let mut registry = Registry::with_prefix("codemode");
         registry.register("cells", "Answers of exec and wait", self.cells.clone());
@@ -100,6 +109,11 @@ impl Metrics {
             "approvals",
             "Calls that somebody was asked about",
             self.approvals.clone(),
+        );
+        registry.register(
+            "refusals",
+            "Requests that got a status of 4xx",
+            self.refusals.clone(),
         );
         add_servers(&mut registry, tenants);
         add_resources(&mut registry, tenants);

@@ -99,15 +99,27 @@ async fn route(
         _ => return StatusCode::NOT_FOUND.into_response(),
     }
     let Some(tenant) = tenants.with_token(bearer_token(&request)) else {
+        metrics.count_refusal(None, StatusCode::UNAUTHORIZED);
         let advice = "Send one of the gateway's tokens as `Authorization: Bearer <token>`.\n";
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
         return (StatusCode::UNAUTHORIZED, challenge, advice).into_response();
     };
-    let response = match request.uri().path() {
-        "/metrics" => scrape(&tenant, request, move || metrics.text(&tenants)).await,
-        _ => tenant.respond(request, connection).await,
+    let ends_session = request.method() == Method::DELETE;
+    let response = if request.uri().path() == "/metrics" {
+        let metrics = metrics.clone();
+        scrape(&tenant, request, move || metrics.text(&tenants)).await
+    } else {
+        tenant.respond(request, connection).await
     };
-    response.unwrap_or_else(|refusal| refusal)
+    let mut response = response.unwrap_or_else(|refusal| refusal);
+    let status = response.status();
+    if status.is_client_error() {
+        metrics.count_refusal(tenant.account.identity.name.as_deref(), status);
+    } else if ends_session && status == StatusCode::ACCEPTED {
+        // The official Python SDK takes a 202 for a failure.
+        *response.status_mut() = StatusCode::NO_CONTENT;
+    }
+    response
 }
 
 /// An error is a refusal.
