@@ -21,6 +21,8 @@ pub struct ToolOutput {
     pub content: Option<Vec<Value>>,
     /// The tool ran and reports a failure, as with MCP's `isError`.
     pub is_error: bool,
+    /// With `is_error`: the call may have had its effect all the same, so no resume repeats it.
+    pub is_in_doubt: bool,
     /// An object that says more about the result. A cell reads it as `_meta`.
     pub meta: Option<Json>,
     /// The `status` and `headers` of the response that a source's result comes from. A cell reads

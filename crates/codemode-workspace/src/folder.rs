@@ -105,13 +105,13 @@ impl Folder {
     }
 
     fn walker(&self, start: &Path, max_depth: Option<usize>) -> Walk {
-        let codemode_system::is_checkout = self.root.ancestors().any(codemode_system::is_checkout);
+        let is_repository = self.root.ancestors().any(codemode_system::is_checkout);
         WalkBuilder::new(start)
             .standard_filters(false)
             .git_ignore(true)
             .git_exclude(true)
             .require_git(codemode_system::is_checkout)
-            .parents(codemode_system::is_checkout || start != self.root)
+            .parents(is_repository || start != self.root)
             .max_depth(max_depth)
             .filter_entry(|entry| entry.file_name() != ".git")
             .sort_by_file_name(Ord::cmp)

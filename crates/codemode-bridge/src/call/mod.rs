@@ -109,6 +109,7 @@ impl ToolWork {
     fn of(result: &ToolResult) -> Self {
         match result {
             Ok(output) if !output.is_error => Self::Done,
+            Ok(output) if output.is_in_doubt => Self::Unknown,
             Err(error) if error.is_cut_off() => Self::Unknown,
             _ => Self::NotDone,
         }
@@ -234,9 +235,9 @@ impl CallPath {
         recording: &mut Recording<'_>,
         result: ToolResult,
     ) -> ToolResult {
-        let is_cut_off = result.as_ref().is_err_and(ToolError::is_cut_off);
+        let is_unknown = matches!(ToolWork::of(&result), ToolWork::Unknown);
         let result = self.after_hooks(toolset, &recording.call, result).await;
-        if !is_cut_off {
+        if !is_unknown {
             recording.status = Status::Failed;
         }
         let mut output = result?;

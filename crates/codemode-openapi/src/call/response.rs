@@ -74,6 +74,7 @@ pub(super) async fn read(api: &Api, response: Response, is_write: bool) -> ToolR
             }
         }
     };
+    output.is_in_doubt = is_write && status.is_server_error();
     output.http = Some(about.into());
     Ok(output)
 }

@@ -171,6 +171,20 @@ fn a_resumed_cell_makes_no_write_again() {
 }
 
 #[test]
+fn a_write_that_got_a_5xx_is_in_doubt_and_one_that_got_a_4xx_is_made_again() {
+    for (status, sent) in [(409, 2), (500, 1), (503, 1), (504, 1)] {
+        let answer = move |_: &_| response(status, &[], "no");
+        let mut shop = Shop::answering(orders(), json!({}), answer);
+        let code = "(await MCP.shop.deleteOrder({ id: 1 })).value";
+        let failed = shop.gateway.exec(code);
+        let again = json!({ "code": code, "resume": failed["resume"] });
+        let id = shop.gateway.call("exec", again);
+        assert_eq!(shop.gateway.result(id)["status"], "failed");
+        assert_eq!(shop.lines().len(), sent, "{status}");
+    }
+}
+
+#[test]
 fn a_durable_cell_keeps_the_headers_that_it_has_read() {
     let shop = Shop::answering(orders(), json!({}), |_| {
         response(201, &[("location", "/7")], "")
