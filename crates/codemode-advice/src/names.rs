@@ -53,6 +53,7 @@ pub fn source_is_down(name: &str, problem: &str) -> String {
 }
 
 pub const STILL_STARTING: &str = "it is still starting; try again in a moment";
+pub const SOURCE_PANICKED: &str = "its code panicked";
 pub const NEVER_STARTED: &str = "it ended before it had started";
 
 pub fn no_tool_in_source(source: &str, tool: &str, nearest: &[&str]) -> String {

@@ -140,10 +140,14 @@ impl SourceTable {
         executor.spawn(async move {
             let _end_on_drop = end_on_drop;
             let serve = async { served.serve(link.clone()).await };
-            let _ = AssertUnwindSafe(serve.or(abort.cancelled()))
+            let ending = AssertUnwindSafe(serve.or(abort.cancelled()))
                 .catch_unwind()
                 .await;
-            if source.is_starting() {
+            if ending.is_err() {
+                link.report(SourceState::Down(SourceProblem::new(
+                    names::SOURCE_PANICKED,
+                )));
+            } else if source.is_starting() {
                 link.report(SourceState::Down(SourceProblem::new(names::NEVER_STARTED)));
             }
         });

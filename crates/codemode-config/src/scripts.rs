@@ -12,7 +12,7 @@ const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_NAME_BYTES: usize = 64;
 
 /// A file whose default export a cell calls as `scripts.<name>`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Script {
     /// The file's name without its ending, camel-cased if it is no identifier.

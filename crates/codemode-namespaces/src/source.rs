@@ -74,8 +74,8 @@ pub trait ToolSource: Send + 'static {
     /// Runs the source on the host's executor, and reports each change of its state to `link`.
     ///
     /// The future may end early if nothing will change. It should end soon after
-    /// [`SourceLink::stopped`], and is dropped if the host does not wait for that. If it ends or
-    /// panics before any report, the source is down.
+    /// [`SourceLink::stopped`], and is dropped if the host does not wait for that. If it panics,
+    /// or ends before any report, the source is down.
     fn serve(self: Box<Self>, link: SourceLink) -> BoxFuture<'static, ()>;
 }
 
@@ -114,7 +114,8 @@ impl SourceLink {
     }
 
     /// Ends when the tools are needed after their [`fresh_for`](SourceTools::fresh_for). The source
-    /// should then report again; the host waits a moment for that.
+    /// should then report again; the host waits a moment for that. A source that is down is not
+    /// asked, and must try again by itself.
     pub async fn report_wanted(&self) {
         loop {
             let made = self.wish.made.listen();
@@ -145,8 +146,8 @@ pub enum SourceState {
     Starting,
     /// It can be used.
     Up(SourceTools),
-    /// It cannot be used. If it has been up, its tools stay, so that a call can reconnect.
-    /// The host never restarts a source.
+    /// It cannot be used. If it has been up, its tools stay, so that a call can reconnect,
+    /// and only their errors can tell a cell why. The host never restarts a source.
     Down(SourceProblem),
 }
 
@@ -186,8 +187,8 @@ impl SourceTools {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SourceProblem {
-    /// What happened and what to do, as in "it needs a login; run …". Cells are told this, so it
-    /// must hold no credential.
+    /// What happened and what to do, as in "it needs a login; run …". Cells are told this if the
+    /// source has never been up, so it must hold no credential.
     pub message: String,
     /// Details for people. Cells are not told these.
     pub log: String,

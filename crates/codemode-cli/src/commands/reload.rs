@@ -11,14 +11,13 @@ use crate::signals::{Listener, Signal};
 use crate::terminal::{self, plain};
 
 /// Settings that are read only at the start.
-const FIXED: [&str; 10] = [
+const FIXED: [&str; 9] = [
     "/gateway/allowedHosts",
     "/gateway/allowedOrigins",
     "/gateway/idleSeconds",
     "/gateway/store",
     "/models",
     "/plugins",
-    "/scripts",
     "/workspace",
     "/tools/shell",
     "/agents/defaults",
@@ -140,6 +139,9 @@ fn needing_a_restart(first: &Config, new: &Config) -> Vec<String> {
         |pointer: &&str| first.document().pointer(pointer) != new.document().pointer(pointer);
     let keys = FIXED.into_iter().filter(differs);
     let mut keys: Vec<_> = keys.map(|pointer| pointer[1..].replace('/', ".")).collect();
+    if first.scripts() != new.scripts() {
+        keys.push("scripts".into());
+    }
     let has_other_limits = |agent| {
         let (first, new) = (first.tools(agent), new.tools(agent));
         first.code_mode != new.code_mode || first.swarm != new.swarm
