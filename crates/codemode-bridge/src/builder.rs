@@ -59,8 +59,8 @@ impl Builder {
         self
     }
 
-    /// Sets who is asked about calls under `tools.requireApproval`. With no approver, or a panic,
-    /// the answer is no.
+    /// Sets who is asked about calls that need a yes, by `tools.requireApproval`, a rule or their
+    /// own definition. With no approver, or a panic, the answer is no.
     pub fn approver<F>(mut self, approver: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = bool> + Send + 'static,

@@ -24,7 +24,8 @@ use crate::transcript::Transcript;
 /// Its processes end when it, its runs and their cells are all dropped.
 ///
 /// ```
-/// use codemode_bridge::{CodeMode, RunOptions};
+/// # use codemode_bridge as codemode;
+/// use codemode::{CodeMode, RunOptions};
 ///
 /// let codemode = CodeMode::builder().config("{ tools: { codeMode: true } }".parse()?).build()?;
 /// // Each conversation gets a run, and sees nothing of the others.
@@ -67,7 +68,8 @@ impl CodeMode {
     /// name.
     ///
     /// ```
-    /// use codemode_bridge::{CodeMode, Executor, RunOptions};
+    /// # use codemode_bridge as codemode;
+    /// use codemode::{CodeMode, Executor, RunOptions};
     /// use codemode_namespaces::{BoxFuture, SourceLink, SourceProblem, SourceState, ToolSource};
     ///
     /// struct Crm;

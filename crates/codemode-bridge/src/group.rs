@@ -12,7 +12,8 @@ use crate::id::fresh_id;
 /// What a run had called goes with them, so the rules with `after` still hold.
 ///
 /// ```
-/// use codemode_bridge::{CodeMode, RunGroup, RunOptions};
+/// # use codemode_bridge as codemode;
+/// use codemode::{CodeMode, RunGroup, RunOptions};
 ///
 /// let codemode = CodeMode::builder().config("{ tools: { codeMode: true } }".parse()?).build()?;
 /// let group = RunGroup::new();

@@ -19,7 +19,8 @@ pub(crate) const TOO_MANY: &str = "one of over 10,000 tools";
 /// [`RunOptions::history`](crate::RunOptions::history), and store its tools with the messages.
 ///
 /// ```
-/// use codemode_bridge::History;
+/// # use codemode_bridge as codemode;
+/// use codemode::History;
 ///
 /// let history = History::new();
 /// history.add("mcp:web:fetch");

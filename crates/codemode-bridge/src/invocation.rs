@@ -14,7 +14,8 @@ pub(crate) type ProgressSink = Arc<dyn Fn(Progress) + Send + Sync>;
 /// A model's call to one of [`Run::tools`](crate::Run::tools).
 ///
 /// ```
-/// use codemode_bridge::{CodeMode, Invocation, RunOptions};
+/// # use codemode_bridge as codemode;
+/// use codemode::{CodeMode, Invocation, RunOptions};
 /// use serde_json::json;
 ///
 /// let codemode = CodeMode::builder().config("{ tools: { codeMode: true } }".parse()?).build()?;

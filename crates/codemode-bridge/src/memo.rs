@@ -14,7 +14,8 @@ pub(crate) const KEEP_FOR: Duration = Duration::from_secs(365 * 86_400);
 /// [`History`](crate::History) too, since they may hold what was read.
 ///
 /// ```
-/// use codemode_bridge::{CodeMode, RunOptions};
+/// # use codemode_bridge as codemode;
+/// use codemode::{CodeMode, RunOptions};
 ///
 /// let codemode = CodeMode::builder().config("{ tools: { codeMode: true } }".parse()?).build()?;
 /// let first = codemode.run(RunOptions::new())?;

@@ -26,7 +26,8 @@ pub(crate) struct Services {
 /// [`CodeMode::run`](crate::CodeMode::run).
 ///
 /// ```
-/// use codemode_bridge::{Record, RunOptions};
+/// # use codemode_bridge as codemode;
+/// use codemode::{Record, RunOptions};
 ///
 /// let options = RunOptions::new()
 ///     .agent("support")

@@ -43,7 +43,8 @@ use crate::usage::Usage;
 /// reply to [`call`](Self::call).
 ///
 /// ```
-/// use codemode_bridge::{CodeMode, RunOptions, ToolFormat};
+/// # use codemode_bridge as codemode;
+/// use codemode::{CodeMode, RunOptions, ToolFormat};
 ///
 /// let codemode = CodeMode::builder().config("{ tools: { codeMode: true } }".parse()?).build()?;
 /// let run = codemode.run(RunOptions::new())?;

@@ -41,9 +41,10 @@ pub struct ToolDefinition {
     pub input_schema: Json,
     /// A JSON Schema for the result's details.
     pub output_schema: Option<Json>,
-    /// It has no side effects, so a restart-safe cell may call it.
+    /// It only reads. Rules for writes spare it, a resume may call it again, and so may a
+    /// restart-safe cell if the tool is trusted.
     pub replay_safe: bool,
-    /// Its result cannot cross as JSON, so the model calls it directly, in code mode too.
+    /// The model calls it directly, in code mode too, as for a result that cannot cross as JSON.
     pub direct_only: bool,
     /// Each call to it needs a yes, as if `tools.requireApproval` listed it.
     pub needs_approval: bool,
@@ -52,7 +53,7 @@ pub struct ToolDefinition {
     pub in_order: bool,
     /// Replaces `toolTimeoutMs`.
     pub timeout: Option<Duration>,
-    /// MCP tool annotations, passed on when the tool is shown directly.
+    /// MCP tool annotations, passed on when the tool is shown directly. Policy does not read them.
     pub annotations: Option<Json>,
     /// A model wrote the input schema. It is then held to limits that keep checking an input
     /// against it cheap.

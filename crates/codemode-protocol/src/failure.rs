@@ -49,7 +49,7 @@ impl<T: Into<String>> From<T> for Rejection {
     }
 }
 
-/// The kind of a [`Failure`]. A guest can neither catch nor imitate one.
+/// Why a cell was ended. A guest can neither catch nor imitate one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

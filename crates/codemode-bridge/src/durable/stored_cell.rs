@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::entry::{self, Called, Entry, Settlement};
 use crate::journal::Fate;
 
-/// What a journal in a [`CellStore`](codemode_store::CellStore) says of its cell.
+/// What a journal in a `CellStore` says of its cell.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -18,7 +18,8 @@ use crate::shape::{Shapes, ShapesFolder};
 /// owner.
 ///
 /// ```
-/// use codemode_bridge::{Owner, Resource};
+/// # use codemode_bridge as codemode;
+/// use codemode::{Owner, Resource};
 ///
 /// let uploads = Resource::new(3, 2);
 /// let (first, second) = (Owner::shared(), Owner::shared());
