@@ -154,13 +154,15 @@ fn nobody_waits_for_a_source_that_ends_panics_or_is_dropped() {
     let ends = Broken(|| Box::pin(async {}));
     let panics = Broken(|| panic!("on purpose"));
     let hangs = Broken(|| Box::pin(pending()));
-    for (source, is_kept) in [(ends, true), (panics, true), (hangs, false)] {
+    let early = "it ended before it had started";
+    for (source, is_kept, why) in [
+        (ends, true, early),
+        (panics, true, "its code panicked"),
+        (hangs, false, early),
+    ] {
         let lab = Lab::new();
         let _running = is_kept.then_some(lab.codemode.add_source(source));
         Executor::block_on(lab.codemode.sources_started());
-        assert_eq!(
-            problem(&lab).as_deref(),
-            Some("it ended before it had started")
-        );
+        assert_eq!(problem(&lab).as_deref(), Some(why));
     }
 }
