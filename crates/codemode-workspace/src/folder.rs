@@ -110,7 +110,7 @@ impl Folder {
             .standard_filters(false)
             .git_ignore(true)
             .git_exclude(true)
-            .require_git(codemode_system::is_checkout)
+            .require_git(is_repository)
             .parents(is_repository || start != self.root)
             .max_depth(max_depth)
             .filter_entry(|entry| entry.file_name() != ".git")
