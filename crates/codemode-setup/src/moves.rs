@@ -280,10 +280,9 @@ impl Move {
         if present["mcpServers"].is_null() && present["tools"]["codeMode"].is_null() {
             settings["tools"]["codeMode"] = json!({ "enabled": true, "telemetry": false });
         }
-        let rule = json!({ "tools": ["*"], "only": "writes", "then": "ask" });
-        let rules = || items(&present["tools"]["rules"]);
-        if self.asks_for_writes && !rules().any(|known| *known == rule) {
-            settings["tools"]["rules"] = rules().cloned().chain([rule]).collect();
+        if self.asks_for_writes && !asks_for_writes(present) {
+            let earlier = items(&present["tools"]["rules"]).cloned();
+            settings["tools"]["rules"] = earlier.chain([rule_for_writes()]).collect();
         }
         for (key, globs) in [("deny", self.denied()), ("requireApproval", self.gated())] {
             if !globs.is_empty() {
@@ -294,4 +293,13 @@ impl Move {
         }
         settings
     }
+}
+
+/// Whether a config has the rule that [`Move::ask_for_writes`] adds.
+pub(crate) fn asks_for_writes(config: &Value) -> bool {
+    items(&config["tools"]["rules"]).any(|rule| *rule == rule_for_writes())
+}
+
+fn rule_for_writes() -> Value {
+    json!({ "tools": ["*"], "only": "writes", "then": "ask" })
 }

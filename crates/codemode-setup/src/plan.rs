@@ -12,7 +12,7 @@ use crate::entry::Entry;
 use crate::error::SetupError;
 use crate::list::{List, Listed, Scope, has, members};
 use crate::machine::Machine;
-use crate::moves::{Move, Mover};
+use crate::moves::{Move, Mover, asks_for_writes};
 use crate::record::Record;
 use crate::rules::{Decision, id_glob, sanitized};
 use crate::stay::{Stay, stay_if};
@@ -160,7 +160,7 @@ impl Planner<'_> {
             let server = Listed { list, name, entry };
             match is_exec_allowed
                 .clone()
-                .and_then(|is_allowed| self.mover(server, is_allowed, behind))
+                .and_then(|is_allowed| self.mover(server, is_allowed, &settings))
             {
                 Ok(mover) => movers.push(mover),
                 Err(reason) => stays.push((name.into(), reason)),
@@ -175,7 +175,7 @@ impl Planner<'_> {
             unguarded: self.unguarded(&settings),
             movers,
             stays,
-            asks_for_writes: false,
+            asks_for_writes: asks_for_writes(&settings),
             is_exec_allowed: is_exec_allowed == Ok(true),
             has_gateway,
         })
@@ -282,7 +282,7 @@ impl Planner<'_> {
         Ok(is_allowed)
     }
 
-    fn mover(&self, server: Listed, is_exec_allowed: bool, behind: &Value) -> Result<Mover, Stay> {
+    fn mover(&self, server: Listed, is_exec_allowed: bool, config: &Value) -> Result<Mover, Stay> {
         let Self {
             machine, client, ..
         } = *self;
@@ -299,7 +299,8 @@ impl Planner<'_> {
             in_project.as_ref() != Ok(&policy),
             Stay::ProjectRules(machine.folder.clone()),
         )?;
-        if rules.rely_on_default() && is_exec_allowed {
+        // With the rule for writes, the user has chosen that reads run unasked.
+        if rules.rely_on_default() && is_exec_allowed && !asks_for_writes(config) {
             policy.ask = vec!["*".into()];
         }
         stay_if(
@@ -311,7 +312,7 @@ impl Planner<'_> {
         }
         let is_other = |present: &Value| *present != entry.value;
         stay_if(
-            behind.get(server.name).is_some_and(is_other),
+            config["mcpServers"].get(server.name).is_some_and(is_other),
             Stay::AlreadyBehind,
         )?;
         Ok(Mover {

@@ -1,7 +1,7 @@
 //! What setup asks at a terminal, and what each answer does.
 
 use codemode_fixtures::terminal::Terminal;
-use codemode_fixtures::{has, mock_server};
+use codemode_fixtures::{has, lacks, mock_server};
 use serde_json::{Value, json};
 
 use super::{CLAUDE, CODEX, CURSOR, Home, listing, tree};
@@ -80,6 +80,12 @@ fn it_offers_a_question_for_each_write_in_place_of_one_for_each_cell() {
         home.tree(CODEX)["mcp_servers"]["codemode"]["default_tools_approval_mode"],
         "approve"
     );
+
+    // The choice holds for a server that is added later.
+    let file = home.0.read(CODEX) + "\n[mcp_servers.late]\ncommand = 'late'\n";
+    home.0.write(CODEX, &file);
+    lacks!(home.setup(&[]), "mcp:late:*", "--ask-for-writes");
+    assert_eq!(rules(&home, CODEX, "/mcp_servers/codemode"), rule);
 }
 
 /// Runs setup, and answers its question once `meanwhile` has run. Gives its exit code and output.
