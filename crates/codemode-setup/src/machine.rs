@@ -52,6 +52,18 @@ impl Machine {
         })
     }
 
+    /// The configs that setup has written.
+    pub fn written_configs(&self) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(self.configs()).into_iter().flatten();
+        let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        files.retain(|file| {
+            let name = file.to_string_lossy();
+            name.ends_with(".json") && !name.ends_with(".old.json")
+        });
+        files.sort();
+        files
+    }
+
     /// The copy of another version that an earlier setup from `npx` or `uvx` has left for clients.
     pub fn outdated_program(&self) -> Option<&Path> {
         (self.program.has_other_copy()).then_some(&self.program.path)

@@ -1,6 +1,7 @@
 //! `codemode doctor`.
 
 use codemode::{CodeMode, Config, Isolation, Outcome, RunOptions, SourceState};
+use codemode_setup::Machine;
 use serde::Serialize;
 use serde_json::json;
 
@@ -58,6 +59,9 @@ async fn run_checks(host: &Host) -> Result<Vec<Check>, Exit> {
         Some(problem) => Check::new("config", Verdict::Failed, &format!("{file}: {problem}")),
         None => Check::new("config", Verdict::Ok, &file),
     }];
+    if config.file().is_none() {
+        checks.extend(configs_of_setup());
+    }
     if let Err(error) = config.gateway() {
         let message = format!("{error}; `serve --http` needs that mended");
         checks.push(Check::new("config", Verdict::Warning, &message));
@@ -91,6 +95,17 @@ async fn run_checks(host: &Host) -> Result<Vec<Check>, Exit> {
     }
     checks.extend(policy(&host.codemode));
     Ok(checks)
+}
+
+/// Whoever has run `setup` expects their servers to be checked.
+fn configs_of_setup() -> impl Iterator<Item = Check> {
+    let machine = Machine::current().into_iter();
+    machine
+        .flat_map(|machine| machine.written_configs())
+        .map(|file| {
+            let advice = format!("not checked; give --config {}", file.display());
+            Check::new("setup's servers", Verdict::Warning, &advice)
+        })
 }
 
 /// Search works without its model, so the lack of that is no failure.

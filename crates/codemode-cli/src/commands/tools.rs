@@ -58,7 +58,7 @@ pub(super) fn list(entries: &[&Entry], as_json: bool) -> Result<(), Exit> {
     }
     if entries.is_empty() {
         terminal::stderr_line(plain(
-            "no tools; `codemode doctor` shows where they come from",
+            "no tool was found; a server's tools need --config, and `codemode doctor` checks them",
         ));
     }
     let widths = entries.iter().map(|entry| entry.id().chars().count());

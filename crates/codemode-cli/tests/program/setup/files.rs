@@ -436,3 +436,12 @@ fn an_entry_that_is_written_from_a_passing_folder_outlives_it() {
         .unwrap();
     assert_eq!(ran.stdout, b"7\n");
 }
+
+#[test]
+fn doctor_names_the_configs_that_it_has_not_checked() {
+    let home = Home::with(&[(CURSOR, listing(&["db"]))]);
+    home.setup(&[]);
+    let config = home.config_path(CURSOR, "/mcpServers/codemode");
+    let report = crate::site::finish(&mut home.command(&["doctor"]), "").stdout;
+    has!(report, "not checked", config.to_str().unwrap());
+}
