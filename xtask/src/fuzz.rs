@@ -1,4 +1,5 @@
-//! Runs the targets in `fuzz/` under libFuzzer, on the stable toolchain.
+//! Runs the targets in `fuzz/` under libFuzzer, on the stable toolchain, and the tests that feed the
+//! other parsers noise.
 
 use std::process::Command;
 
@@ -43,5 +44,9 @@ pub(crate) fn run(seconds: u64) -> Result<()> {
             "{name} has a finding; its input is in fuzz/. Mend it, and make it a test"
         );
     }
+    eprintln!("running the tests of noise");
+    let mut tests = cargo();
+    tests.args(["test", "--workspace", "--tests", "noise_"]);
+    output(tests.env("NOISE_FACTOR", seconds.to_string()))?;
     Ok(())
 }

@@ -212,3 +212,19 @@ fn escaped_unit(json: &str, at: usize) -> Option<u16> {
     let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix("\\u")?;
     u16::from_str_radix(digits, 16).ok()
 }
+
+#[test]
+fn noise_of_escapes_becomes_json_and_sound_json_stays() {
+    let is_sound = |json: &str| serde_json::from_str::<String>(json).is_ok();
+    for mut noise in codemode_fixtures::noise::rounds(1000, r"\ud83d \ude00 \u0041 \\ \u d83d") {
+        let given = format!("\"{}\"", noise.text(6));
+        let mut mended = given.clone();
+        mend_surrogates(&mut mended);
+        assert_eq!(mended.len(), given.len());
+        assert!(!is_sound(&given) || mended == given, "{given}");
+        let without_halves = given
+            .replace(r"\ud83d", r"\u0041")
+            .replace(r"\ude00", r"\u0041");
+        assert!(is_sound(&mended) || !is_sound(&without_halves), "{given}");
+    }
+}

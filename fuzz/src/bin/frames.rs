@@ -1,10 +1,12 @@
 //! Any bytes from a worker, in any chunks, end its cell or leave the host within its limits.
 #![no_main]
 
-const HEADS: [&str; 9] = [
+const HEADS: [&str; 11] = [
     r#""Text""#,
     r#""Json""#,
     r#""Done""#,
+    r#""Read""#,
+    r#""DropsWork""#,
     r#"{"Parsing":true}"#,
     r#"{"Image":{"mime_type":"image/png"}}"#,
     r#"{"Call":{"id":1,"method":"m","target":["t"]}}"#,

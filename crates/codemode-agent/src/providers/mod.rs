@@ -5,6 +5,8 @@ mod client;
 mod errors;
 mod http;
 mod messages;
+#[cfg(test)]
+mod noise;
 mod quirks;
 mod reasoning;
 mod responses;

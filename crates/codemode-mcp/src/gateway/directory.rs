@@ -91,3 +91,14 @@ fn fits(template: &str, uri: &str) -> bool {
         .try_fold(rest, |rest, fixed| Some(rest.split_once(fixed)?.1))
         .is_some()
 }
+
+#[test]
+fn noise_in_an_address_comes_back_and_fits_its_template() {
+    for mut noise in codemode_fixtures::noise::rounds(1000, "a + & %2F codemode:// {x} ?") {
+        let (server, uri) = (format!("s{}", noise.text(4)), noise.text(6));
+        let address = unqualified(&qualified(&server, &uri)).unwrap();
+        assert_eq!((&address.server, &address.uri), (&server, &uri));
+        let fixed = server.replace(['{', '}'], "");
+        assert!(fits(&format!("{fixed}{{any}}"), &(fixed + &uri)));
+    }
+}

@@ -14,6 +14,7 @@ mod limits;
 mod lying;
 mod meaning;
 mod namespaces;
+mod noise;
 mod owners;
 mod resume;
 mod rules;

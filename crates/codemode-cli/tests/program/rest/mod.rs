@@ -3,6 +3,7 @@
 mod credentials;
 mod declarations;
 mod documents;
+mod noise;
 mod requests;
 mod responses;
 

@@ -3,6 +3,7 @@
 mod asking;
 mod files;
 mod meaning;
+mod noise;
 mod rules;
 
 use std::path::{Path, PathBuf};
