@@ -24,8 +24,8 @@ pub fn resume_with(id: &str) -> String {
 
 pub fn in_doubt(tool: &str) -> String {
     format!(
-        "This write to {tool} was sent before, with no answer, so it may have taken effect. It is \
-         not made again; check what became of it. {ON_PURPOSE}"
+        "This write to {tool} was sent before, with no clear answer, so it may have taken effect. \
+         It is not made again; check what became of it. {ON_PURPOSE}"
     )
 }
 

@@ -1,6 +1,6 @@
 //! The records of earlier attempts, and which of them a new call meets.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use codemode_namespaces::Json;
 
@@ -11,6 +11,8 @@ pub(super) struct Earlier {
     /// In starting order. Each is taken out when it serves.
     records: Vec<Option<Record>>,
     by_key: HashMap<Key, Equals>,
+    /// The writes in doubt whose retry has succeeded. No new write is compared with them.
+    overtaken: HashSet<usize>,
     /// No record before this one can be compared with a new write.
     next: usize,
 }
@@ -19,11 +21,20 @@ pub(super) struct Earlier {
 #[derive(Default)]
 struct Equals {
     failed: VecDeque<usize>,
-    others: VecDeque<usize>,
+    succeeded: VecDeque<usize>,
+    /// These serve last, so that a cell whose retry succeeded need not retry again.
+    in_doubt: VecDeque<usize>,
     /// Failures that a later success has made up for.
     retried: usize,
     /// A write in doubt has served, so a retry must not go out either.
     is_in_doubt: bool,
+}
+
+impl Equals {
+    fn overtaken(&self) -> impl Iterator<Item = usize> {
+        let is_before_a_success = |place: &&usize| Some(*place) < self.succeeded.back();
+        self.in_doubt.iter().filter(is_before_a_success).copied()
+    }
 }
 
 pub(super) enum Met {
@@ -43,12 +54,15 @@ impl Earlier {
             let equals = by_key.entry(record.ask.key()).or_default();
             match record.fate {
                 Fate::Failed => equals.failed.push_back(place),
-                _ => equals.others.push_back(place),
+                Fate::Succeeded(_) => equals.succeeded.push_back(place),
+                Fate::InDoubt => equals.in_doubt.push_back(place),
             }
         }
+        let overtaken = by_key.values().flat_map(Equals::overtaken).collect();
         Self {
             records: records.into_iter().map(Some).collect(),
             by_key,
+            overtaken,
             next: 0,
         }
     }
@@ -73,12 +87,13 @@ impl Earlier {
 
     fn meet_equal(&mut self, key: &Key) -> Option<Met> {
         let equals = self.by_key.get_mut(key)?;
-        if let Some(place) = equals.others.pop_front() {
+        let succeeded = equals.succeeded.pop_front();
+        if let Some(place) = succeeded.or_else(|| equals.in_doubt.pop_front()) {
             while let Some(failed) = equals.failed.pop_front_if(|failed| *failed < place) {
                 equals.retried += usize::from(self.records[failed].take().is_some());
             }
             let record = self.records[place].take()?;
-            equals.is_in_doubt = matches!(record.fate, Fate::InDoubt);
+            equals.is_in_doubt |= matches!(record.fate, Fate::InDoubt);
             return Some(Met::Record(record));
         }
         if equals.is_in_doubt {
@@ -96,6 +111,7 @@ impl Earlier {
     fn meet_next(&mut self, new: &Ask) -> Met {
         while let Some(place) = self.records.get_mut(self.next) {
             match place {
+                _ if self.overtaken.contains(&self.next) => self.next += 1,
                 Some(Record {
                     ask,
                     fate: Fate::Failed,

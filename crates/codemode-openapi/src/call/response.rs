@@ -95,10 +95,10 @@ fn headers(response: &Response, secrets: &Secrets) -> Map<String, Value> {
 
 fn next_step(api: &Api, response: &Response, is_write: bool) -> String {
     match (response.status().as_u16(), wait_asked_for(response)) {
+        (500.., _) if is_write => advice::MAY_HAVE_ACTED.into(),
         (_, Some(wait)) => advice::try_later(wait.as_secs()),
         (401, _) if api.credentials.has_secret() => advice::WRONG_CREDENTIAL.into(),
         (401, _) => advice::needs_login(&api.name, is_write),
-        (500.., _) if is_write => advice::MAY_HAVE_ACTED.into(),
         _ => String::new(),
     }
 }

@@ -212,6 +212,19 @@ fn a_write_in_doubt_is_never_made_again_by_itself() {
 }
 
 #[test]
+fn a_write_in_doubt_whose_retry_succeeded_gives_that_success() {
+    let (lab, calls) = with_flaky(vec![ToolError::new("lost").cut_off()]);
+    let failed = lab.exec("await tools.flaky().catch(() => tools.flaky()); throw 1");
+    let resumed = lab.resume(
+        &failed,
+        "const first = await tools.flaky(), next = await tools.flaky({ n: 2 });
+        return [first, next, await tools.flaky().catch(() => 'in doubt')]",
+    );
+    assert_eq!(resumed["value"], json!([1, 2, "in doubt"]), "{resumed}");
+    assert_eq!(calls.load(SeqCst), 3);
+}
+
+#[test]
 fn a_write_stays_in_doubt_whatever_a_hook_makes_of_it() {
     let (lab, calls) = with_flaky(vec![ToolError::new("lost").cut_off()]);
     let fallback = Plugin::new("h").after_tool_call(|_, _| async { Ok(ToolOutput::text("fine")) });
