@@ -14,7 +14,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, model_serializer
 
 from codemode import BlockingCodeMode, CodeMode, CodeModeError, Tool, current_call
 
@@ -59,6 +59,21 @@ async def test_a_signature_gives_the_schemas_and_the_values():
         assert "Moves an order's date." in json.dumps(described.value)
         assert "due" in await caught(codemode, "tools.postpone({ order: { id: 1 } })")
         assert "-> { id: number; due: string }" in json.dumps(await codemode.tool_definitions("anthropic"))
+
+
+async def test_a_serializer_may_add_keys():
+    class Linked(BaseModel):
+        id: int
+
+        @model_serializer(mode="wrap")
+        def with_link(self, usual):
+            return usual(self) | {"link": "/1"}
+
+    def find() -> Linked:
+        return Linked(id=1)
+
+    async with CodeMode([find]) as codemode:
+        assert (await codemode.exec("return tools.find()")).value == {"id": 1, "link": "/1"}
 
 
 async def test_methods_partials_and_lambdas_are_tools():

@@ -7,7 +7,7 @@ import logging
 import math
 import threading
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -78,17 +78,18 @@ class _Closed(_WithoutTitles):
     """A result has only its declared fields, and only a type that says so is shown to a model."""
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        return _closed(super().model_schema(schema))
+        return _closed(schema, super().model_schema(schema))
 
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
-        return _closed(super().dataclass_schema(schema))
+        return _closed(schema, super().dataclass_schema(schema))
 
     def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> JsonSchemaValue:
-        return _closed(super().typed_dict_schema(schema))
+        return _closed(schema, super().typed_dict_schema(schema))
 
 
-def _closed(schema: JsonSchemaValue) -> JsonSchemaValue:
-    if "properties" in schema:
+def _closed(declared: Mapping[str, object], schema: JsonSchemaValue) -> JsonSchemaValue:
+    # A serializer of its own may add keys.
+    if "properties" in schema and "serialization" not in declared:
         schema.setdefault("additionalProperties", False)
     return schema
 
