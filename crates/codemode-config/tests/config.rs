@@ -409,7 +409,7 @@ fn a_search_model_is_a_name_on_the_hub_or_a_folder_beside_the_file() {
 fn a_credential_is_redacted_behind_any_scheme_and_where_it_was_cut_off() {
     let servers = json!({
         "a": { "url": "https://a.example", "headers": { "Authorization": "ApiKey first-123456" } },
-        "b": { "command": "run", "args": ["--header", "Authorization: bearer second-123456"] },
+        "b": { "command": "run", "args": ["-H", "Authorization: bearer second-123456"] },
     });
     let config = Config::from_value(json!({ "mcpServers": servers })).unwrap();
     for (text, redacted) in [

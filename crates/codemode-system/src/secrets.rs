@@ -96,7 +96,9 @@ impl Secrets {
             self.add(credential);
         }
         // As in `--header "Authorization: Bearer abc"`.
-        let header = value.split_once(':').filter(|_| name.contains("header"));
+        let header = value
+            .split_once(':')
+            .filter(|_| name.contains("header") || name == "-H");
         for credential in header
             .iter()
             .flat_map(|(name, value)| credentials(name, value))
