@@ -105,7 +105,9 @@ impl Move {
     /// Whether the client will ask before it runs a cell.
     pub fn exec_approval(&self) -> ExecApproval {
         let can_approve = self.client.approve_ahead.is_some() && !self.has_gateway;
-        if self.is_exec_allowed {
+        if self.is_exec_allowed && self.asks_for_writes {
+            ExecApproval::ReplacedByRule
+        } else if self.is_exec_allowed {
             ExecApproval::AlreadyAllowed
         } else if can_approve && !self.movers.iter().any(|mover| mover.relies_on_client) {
             ExecApproval::GivenAhead
@@ -224,6 +226,7 @@ impl Move {
             (self.client.pass_variable)(&mut entry, name);
         }
         if let Some(approve) = self.client.approve_ahead
+            && !self.is_exec_allowed
             && matches!(
                 self.exec_approval(),
                 ExecApproval::GivenAhead | ExecApproval::ReplacedByRule
