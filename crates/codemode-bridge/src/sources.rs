@@ -185,6 +185,11 @@ impl SourceTable {
         let mut expires = None;
         match &state {
             SourceState::Up(up) => {
+                if !source.standing.lock().has_been_up {
+                    for warning in &up.warnings {
+                        tracing::warn!(target: "code_mode", "server {}: {warning}", source.name);
+                    }
+                }
                 offer.tools.clone_from(&up.tools);
                 offer.methods.clone_from(&up.methods);
                 offer.about = About {

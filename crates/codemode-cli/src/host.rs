@@ -237,13 +237,6 @@ impl Host {
 
     pub(crate) async fn wait_and_warn_of_sources(&self, agents: Vec<Option<&str>>) {
         self.wait_for_sources().await;
-        for (name, state) in self.codemode.sources() {
-            if let SourceState::Up(up) = state {
-                for warning in up.warnings {
-                    tracing::warn!("server {name}: {warning}");
-                }
-            }
-        }
         // Each agent has the global policy too.
         let mut said = HashSet::new();
         for agent in agents {
