@@ -2,10 +2,11 @@
 
 use codemode_fixtures::http::Server;
 use codemode_fixtures::model::{APIS, Step, exec, in_turn, say, scripted};
+use codemode_fixtures::stdio::Gateway;
 use codemode_fixtures::{has, lacks, mock_server};
 use serde_json::{Value, json};
 
-use crate::site::{Site, finish};
+use crate::site::{Site, codemode, finish};
 
 pub(crate) fn config(model: &Server, api: &str) -> Value {
     json!({
@@ -277,6 +278,20 @@ fn queued_children_start_in_order_as_the_agent_and_model_that_they_name() {
         .map(|it| it.json()["model"].take())
         .collect();
     assert_eq!(models, ["usual", "allowed", "named"]);
+}
+
+#[test]
+fn a_cell_reports_its_progress_and_chooses_how_hard_a_child_thinks() {
+    let model = in_turn([say("done")]);
+    let site = site(&model, |config| config["tools"] = json!({ "swarm": true }));
+    let mut gateway = Gateway::start(codemode(), &site.read("config.json").parse().unwrap());
+    let code = "phase('reading'); log('halfway'); await agents.run('a', { thinking: 'high' });
+        return (await API.read('agents.d.ts')).content";
+    let call =
+        json!({ "name": "exec", "arguments": { "code": code }, "_meta": { "progressToken": 1 } });
+    has!(gateway.request("tools/call", call), "agentId");
+    has!(json!(gateway.heard), "reading", "halfway");
+    assert_eq!(model.requests()[0].json()["reasoning_effort"], "high");
 }
 
 #[test]

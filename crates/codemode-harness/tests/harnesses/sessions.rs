@@ -131,3 +131,12 @@ fn a_key_may_be_any_text_and_its_session_can_be_read_while_it_is_open() {
         store.delete(key).unwrap();
     }
 }
+
+#[test]
+fn a_locked_session_refuses_another_model() {
+    let bench = Bench::of(json!({}), &[&harness("x", echo)]);
+    bench.session().lock_model("p/a").unwrap();
+    let on = |model: &str| bench.turn(Turn::new("hi").model(Some(model.into())));
+    has!(on("p/b").unwrap_err(), "locked to p/a");
+    assert_eq!(on("p/a").unwrap().text, "hi");
+}

@@ -29,6 +29,7 @@ fn noise_in_a_document_or_an_input_sends_no_request_outside_the_api() {
         json!({ "properties": { "items": { "items": order } } });
     let input = json!({ "id": ["a"], "tags": { "type": 1 }, "name": "b" });
 
+    let mut sent = 0;
     for mut noise in noise::rounds(10, WORDS) {
         let mut shop = Shop::new(noise.damaged(&api), json!({ "baseUrl": "ORIGIN/v2" }));
         let inputs: Vec<_> = (0..20).map(|_| noise.damaged(&input)).collect();
@@ -42,6 +43,8 @@ fn noise_in_a_document_or_an_input_sends_no_request_outside_the_api() {
         lacks!(shop.gateway.log(), "panicked");
         for line in shop.lines() {
             assert!(line.contains(" /v2"), "{line}");
+            sent += 1;
         }
     }
+    assert!(sent > 100, "only {sent} requests went out");
 }

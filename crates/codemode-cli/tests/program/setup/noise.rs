@@ -35,6 +35,7 @@ fn noise_in_a_clients_file_is_put_back_as_it_was() {
         ),
     ];
     let codex = "# Mine.\n[mcp_servers.db]\ncommand = 'run'\nenv = { A = 'b' }\n\n[other]\na = 1\n";
+    let mut moves = 0;
     for mut noise in noise::rounds(15, WORDS) {
         let mut files = vec![(CODEX, noise.damaged_text(codex))];
         for (file, tree) in &trees {
@@ -51,9 +52,11 @@ fn noise_in_a_clients_file_is_put_back_as_it_was() {
         for flags in [&["--yes"][..], &["--yes", "--undo"]] {
             let ran = home.run(flags);
             assert!(ran.code <= 1, "{files:?}: {}", ran.stderr);
+            moves += ran.stdout.matches("moves").count();
         }
         for (file, text) in &files {
             assert_eq!(&home.0.read(file), text);
         }
     }
+    assert!(moves > 10, "only {moves} lists were moved");
 }
