@@ -14,6 +14,8 @@ const AT_ONCE: usize = 8;
 const CELLS_BETWEEN_KILLS: u64 = 100;
 /// What the allocator may keep of a burst.
 const SLACK_MB: f64 = 4.0;
+/// A failed cell's journal is kept so long on purpose, so memory is measured after that.
+const KEPT_SECONDS: u64 = 10;
 
 /// A cell, and its value or else its error code; `""` for the guest's own error.
 fn cell(random: &mut fastrand::Rng, n: u64) -> (String, Result<Value, &'static str>) {
@@ -85,6 +87,7 @@ pub(super) fn run(program: &Path, cells: u64) -> Result<()> {
         "memoryLimitBytes": 8 << 20,
         "maxSnapshotBytes": 2 << 20,
         "maxToolCalls": 50,
+        "snapshotTtlSeconds": KEPT_SECONDS,
     });
     let mut gateway = Gateway::start(
         program,
@@ -164,7 +167,7 @@ fn footprint(gateway: &mut Gateway) -> Footprint {
     eventually("retired templates have gone", || {
         processes::templates(host).len() == 1
     });
-    std::thread::sleep(Duration::from_secs(1));
+    std::thread::sleep(Duration::from_secs(KEPT_SECONDS + 2));
     let processes = processes::children(host).len() + processes::workers(host).len();
     Footprint {
         megabytes: processes::megabytes(host),
